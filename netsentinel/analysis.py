@@ -1,0 +1,108 @@
+"""An offline analysis: the stages joined up, from an input file to its results."""
+
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, closing, contextmanager
+from os import PathLike
+from pathlib import Path
+
+from netsentinel.consensus.scorer import Scorer
+from netsentinel.errors import NetSentinelError
+from netsentinel.flows.source import BATCH, Intake, Source, itemise
+from netsentinel.incidents.lookback import MAX_BATCH
+from netsentinel.incidents.tracker import Tracker
+from netsentinel.inputs import open_source
+from netsentinel.outputs.files import Files
+from netsentinel.outputs.folder import ResultsFolder
+from netsentinel.result import Result
+from netsentinel.rules.loader import BUILTIN, load_rules
+from netsentinel.stream import Stream
+from netsentinel.threads import ahead
+
+SENSOR = "netsentinel"
+
+
+def analyze(
+    path: str | PathLike[str],
+    output: str | PathLike[str] | None = None,
+    *,
+    scores: bool = False,
+    overwrite: bool = False,
+    rules: str | PathLike[str] = BUILTIN,
+    progress: Callable[[float], None] = lambda done: None,
+    batch_size: int = BATCH,
+) -> Result:
+    """Find the incidents in a capture or a Zeek conn log, and write the results to the folder `output`, if given.
+
+    `scores` adds scores.parquet, and `overwrite` lets another input's results be replaced. `rules` is a folder of
+    rule files to use in place of the built-in ones. `progress` is called with the share done. `batch_size` changes
+    speed and nothing else. Any failure that is not a bug raises `NetSentinelError`.
+    """
+    if scores and output is None:
+        raise ValueError("scores need an output folder")
+    if not 0 < batch_size < MAX_BATCH:
+        raise ValueError(f"batch_size must be from 1 to {MAX_BATCH - 1}")
+    path = Path(path)
+    with _explaining_os_errors(), ExitStack() as stack:
+        stream = stack.enter_context(Stream(path))
+        with _naming(path):
+            source = open_source(stream, batch_size)
+        scorer = Scorer(load_rules(Path(rules)))
+        files, written = None, []
+        if output is not None:
+            names = Files.names(connections=source.meters_packets, scores=scores)
+            folder = stack.enter_context(ResultsFolder(Path(output), names, path, stream.head, overwrite))
+            files = stack.enter_context(Files(folder.scratch, names, scorer.juries))
+            written = [Path(output, name) for name in names]
+        with _naming(path):
+            tracker = _run(source, scorer, files, progress)
+        incidents = tracker.incidents()
+        if files:
+            files.finish(incidents, source.intake)
+    learners = scorer.learners
+    voting_from = min((each.calibration.ready_at or 0 for each in learners.values()), default=0) or None
+    return Result(
+        incidents, source.intake, {name: each.scored for name, each in learners.items()}, voting_from, written
+    )
+
+
+def _run(source: Source, scorer: Scorer, files: Files | None, progress: Callable[[float], None]) -> Tracker:
+    tracker = Tracker(scorer.juries, SENSOR)
+    with closing(iter(source)) as reading, closing(ahead(reading)) as batches:
+        for events, connections in batches:
+            if files and connections is not None:
+                files.add_connections(connections)
+            if len(events):
+                scored = scorer.score(events)
+                source.intake.count(scored.flows)
+                tracker.update(scored)
+                if files:
+                    files.add_scores(scored)
+            progress(source.progress())
+    if not source.intake.flows:
+        raise NetSentinelError(_why_no_flows(source.intake))
+    source.intake.noted += tracker.oddities()
+    source.intake.noted["rarely seen subjects or values evicted from full rule tables"] = scorer.engine.evictions
+    return tracker
+
+
+def _why_no_flows(intake: Intake) -> str:
+    if intake.skipped.total():
+        return f"no flows: everything was skipped ({itemise(intake.skipped)})"
+    return f"no flows: {intake.cut or 'there is nothing after the header'}"
+
+
+@contextmanager
+def _naming(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except NetSentinelError as error:
+        raise NetSentinelError(f"{path}: {error}") from None
+
+
+@contextmanager
+def _explaining_os_errors() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        cause = str(error.strerror or error).lower()
+        raise NetSentinelError(f"{error.filename}: {cause}" if error.filename else cause) from error

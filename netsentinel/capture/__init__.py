@@ -1,0 +1,1 @@
+"""From a capture to flow events: containers, the packet decoder, and a flow table that follows Zeek."""

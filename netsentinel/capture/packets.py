@@ -1,0 +1,77 @@
+"""The records that pass from a container to the decoder, and from the decoder to the flow table."""
+
+from enum import IntEnum
+
+import numpy as np
+
+from netsentinel.compiled import Array, helper, record_type
+from netsentinel.flows.records import ENDPOINTS
+
+FIN, SYN, RST, ACK = 0x01, 0x02, 0x04, 0x10
+
+# Where a link-layer frame lies in a buffer.
+FRAME = record_type(ts="i8", begin="i4", end="i4", wire_length="i4", link="i4")
+
+PACKET = record_type(
+    ends=ENDPOINTS,
+    ts="i8",
+    ip_bytes="i4",
+    payload_bytes="i4",
+    seq="u4",
+    ack="u4",
+    flags="u1",
+    zero_window="?",
+    one_way="?",  # an ICMP type that has no partner
+    from_server="?",  # the payload is a DNS or NTP response
+)
+
+
+class Fate(IntEnum):
+    """What became of a frame. The names of all but the first are shown to users."""
+
+    DECODED = 0
+    NOT_IP = 1
+    UNSUPPORTED_LINK_TYPE = 2
+    LATER_FRAGMENT = 3
+    SHORT_LINK_HEADER = 4
+    SHORT_IP_HEADER = 5
+    SHORT_TCP_HEADER = 6
+    SHORT_UDP_HEADER = 7
+    SHORT_ICMP_HEADER = 8
+    BAD_IP_VERSION = 9
+    BAD_IP_LENGTH = 10
+    BAD_TCP_LENGTH = 11
+    BAD_UDP_LENGTH = 12
+    TOO_MANY_HEADERS = 13
+
+    def __str__(self) -> str:
+        words = self.name.split("_")
+        return " ".join(word if word in ("IP", "TCP", "UDP", "ICMP") else word.lower() for word in words)
+
+
+@helper
+def byte(data: Array, at: int) -> int:
+    return int(np.int64(data[np.uint64(at)]))  # unsigned, or numba tests every index for counting from the end
+
+
+@helper
+def be16(data: Array, at: int) -> int:
+    return byte(data, at) << 8 | byte(data, at + 1)
+
+
+@helper
+def be32(data: Array, at: int) -> int:
+    return be16(data, at) << 16 | be16(data, at + 2)
+
+
+@helper
+def be64(data: Array, at: int) -> int:
+    return be32(data, at) << 32 | be32(data, at + 4)
+
+
+@helper
+def word(data: Array, at: int, big_endian: bool) -> int:
+    """Four bytes in a container's own order."""
+    if big_endian:
+        return be32(data, at)
+    return byte(data, at) | byte(data, at + 1) << 8 | byte(data, at + 2) << 16 | byte(data, at + 3) << 24

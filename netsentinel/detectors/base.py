@@ -1,0 +1,61 @@
+"""The one protocol that every detector follows, and the two kinds of stream that detectors read."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from typing import Generic, TypeVar
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from netsentinel.compiled import Array
+
+
+def _integers(values: ArrayLike, name: str, shape: tuple[int, ...] | None = None) -> Array:
+    array = np.asarray(values)
+    if array.size and array.dtype.kind not in "biu":
+        raise ValueError(f"{name} must be integers, not {array.dtype}")
+    if array.shape != (shape or (array.size,)):
+        raise ValueError(f"{name} has the shape {array.shape}, not {shape or (array.size,)}")
+    return np.require(array, np.int64, ["C", "W"])
+
+
+class Edges:
+    """Who contacted whom, and when: three integer columns. A tick that steps back counts as the latest so far."""
+
+    def __init__(self, src: ArrayLike, dst: ArrayLike, tick: ArrayLike) -> None:
+        self.tick = _integers(tick, "tick")
+        self.src = _integers(src, "src", self.tick.shape)
+        self.dst = _integers(dst, "dst", self.tick.shape)
+
+
+class Records:
+    """Rows of finite numbers and of integer categories, each with a tick."""
+
+    def __init__(self, numbers: ArrayLike, categories: ArrayLike, tick: ArrayLike) -> None:
+        self.tick = _integers(tick, "tick")
+        self.numbers = np.require(numbers, np.float64, ["C", "W"])
+        self.categories = _integers(categories, "categories", (len(self.tick), np.shape(categories)[-1]))
+        if self.numbers.ndim != 2 or len(self.numbers) != len(self.tick):
+            raise ValueError(f"numbers must have a row for each tick, not the shape {self.numbers.shape}")
+        if not np.isfinite(self.numbers).all():
+            raise ValueError(f"row {np.argwhere(~np.isfinite(self.numbers))[0, 0]} has a number that is not finite")
+
+
+Stream = TypeVar("Stream", Edges, Records)
+
+
+class Detector(ABC, Generic[Stream]):
+    """Scores a stream while it learns from it. How the stream is cut into batches changes nothing."""
+
+    @abstractmethod
+    def score(self, batch: Stream) -> Array:
+        """A score for each row, from that row and those before it. Higher is stranger."""
+
+    @abstractmethod
+    def state(self) -> dict[str, Array]:
+        """Everything learned so far, as plain arrays of fixed size. They are live: copy them to keep them."""
+
+    def restore(self, state: Mapping[str, Array]) -> None:
+        """Carry on from the state of a detector that had the same settings."""
+        for name, array in self.state().items():
+            array[...] = state[name]

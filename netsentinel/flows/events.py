@@ -1,0 +1,106 @@
+"""From a connection to its events: who acted, and what came of it. Captures and logs share this."""
+
+import numpy as np
+
+from netsentinel.compiled import Record, helper
+from netsentinel.flows.records import (
+    ICMP,
+    ICMPV6,
+    IPV4_PREFIX,
+    ORIG,
+    RESP,
+    TCP,
+    UDP,
+    Outcome,
+    State,
+    letter_bits,
+)
+
+FLIPPED = letter_bits("^")
+SYN = letter_bits("S")
+WENT_ON = letter_bits("AD")
+ACCEPTED = letter_bits("h")
+TOOK_PART = letter_bits("hd")
+PAYLOAD = letter_bits("Dd")
+UNCOUNTED = letter_bits("C")  # the originator did send, but Zeek disbelieved the checksums
+ANSWERS_ONLY = letter_bits("^HRWhrw")
+SILENT_RESPONDER = np.isin(np.arange(len(State)), [State.S0, State.SH, State.RSTOS0])
+ICMP_REQUESTS = np.isin(np.arange(256), [8, 13, 15, 17])
+ICMPV6_REQUESTS = np.isin(np.arange(256), [128, 135, 139])
+BROADCAST_ADDRESS = IPV4_PREFIX | 0xFFFFFFFF
+
+
+@helper
+def is_ipv4(hi: int, lo: int) -> bool:
+    return hi == 0 and lo >> 32 == IPV4_PREFIX >> 32
+
+
+@helper
+def is_group(hi: int, lo: int) -> bool:
+    """Whether an address is multicast, or everybody's."""
+    if is_ipv4(hi, lo):
+        return lo >> 28 & 0xF == 0xE or lo == BROADCAST_ADDRESS
+    return hi >> 56 & 0xFF == 0xFF
+
+
+@helper
+def reverse(ends: Record) -> None:
+    ends.src_hi, ends.dst_hi = ends.dst_hi, ends.src_hi
+    ends.src_lo, ends.dst_lo = ends.dst_lo, ends.src_lo
+    ends.src_port, ends.dst_port = ends.dst_port, ends.src_port
+
+
+@helper
+def _tcp_outcome(conn: Record) -> int:
+    letters = conn.letters
+    if letters & SYN and letters & WENT_ON:
+        return Outcome.COMPLETED.value  # even on a tap that misses the answers
+    if letters & SYN and letters & ACCEPTED:
+        return Outcome.HALF_OPEN.value
+    if letters and not letters & ~ANSWERS_ONLY:
+        return Outcome.REPLY.value
+    if (conn.state == State.REJ or conn.state == State.RSTRH) and not letters & TOOK_PART:
+        return Outcome.REFUSED.value
+    if SILENT_RESPONDER[conn.state] or (conn.packets[ORIG] and not conn.packets[RESP]):
+        return Outcome.UNANSWERED.value
+    return Outcome.COMPLETED.value
+
+
+@helper
+def _icmp_outcome(conn: Record) -> int:
+    requests = ICMP_REQUESTS if conn.ends.proto == ICMP else ICMPV6_REQUESTS
+    if conn.packets[RESP]:
+        return Outcome.COMPLETED.value
+    return Outcome.UNANSWERED.value if requests[conn.ends.src_port & 0xFF] else Outcome.REPLY.value
+
+
+@helper
+def _outcome(conn: Record, turned: bool) -> int:
+    proto = conn.ends.proto
+    if proto == TCP:
+        return _tcp_outcome(conn)
+    if proto in (ICMP, ICMPV6):
+        return _icmp_outcome(conn)
+    if turned:  # from a server's port: a response if it carries anything, else a probe in disguise
+        return Outcome.REPLY.value if conn.letters & PAYLOAD else Outcome.UNANSWERED.value
+    answered = conn.state != State.S0 if proto == UDP else conn.packets[RESP] > 0
+    return Outcome.COMPLETED.value if answered else Outcome.UNANSWERED.value
+
+
+@helper
+def describe(event: Record, conn: Record) -> None:
+    """Fill in who is acting on whom. The event's four counts are given originator first.
+
+    Zeek makes the victim of a reflected flood the originator, since the packets come from a server's port.
+    Detection needs the sender, so such a flow is turned back.
+    """
+    event.ends = conn.ends
+    event.flow = conn.id
+    event.start = conn.start
+    event.turned = conn.letters & FLIPPED != 0 and conn.letters & UNCOUNTED == 0 and conn.packets[ORIG] == 0
+    if event.turned:
+        reverse(event.ends)
+        event.packets, event.reply_packets = event.reply_packets, event.packets
+        event.bytes, event.reply_bytes = event.reply_bytes, event.bytes
+    to_group = is_group(event.ends.dst_hi, event.ends.dst_lo)
+    event.outcome = Outcome.BROADCAST.value if to_group else _outcome(conn, event.turned)

@@ -1,0 +1,54 @@
+"""What a source hands to the pipeline."""
+
+from collections import Counter
+from collections.abc import Generator
+from dataclasses import dataclass, field
+from typing import NamedTuple, Protocol
+
+from netsentinel.compiled import Array
+from netsentinel.flows.fields import Flows
+
+BATCH = 32_768  # events; large enough that Python's share of the time is small
+
+
+class Batch(NamedTuple):
+    events: Array
+    connections: Array | None = None  # the flows that ended, when the source meters packets itself
+
+
+@dataclass
+class Intake:
+    """What was read, and what was not."""
+
+    format: str
+    packets: int = 0  # packets and bytes that went into flows
+    ip_bytes: int = 0
+    flows: int = 0
+    first: int | None = None  # microseconds since the epoch
+    last: int | None = None
+    skipped: Counter[str] = field(default_factory=Counter)  # packets or rows, by reason
+    noted: Counter[str] = field(default_factory=Counter)  # oddities that cost no packet or row
+    cut: str | None = None  # why the input ended early
+
+    def count(self, events: Flows) -> None:
+        self.flows += int(events["opens"].sum())
+        self.packets += int(events["packets"].sum() + events["reply_packets"].sum())
+        self.ip_bytes += int(events["bytes"].sum() + events["reply_bytes"].sum())
+        first, last = int(events["ts"].min()), int((events["ts"] + events["span"]).max())
+        self.first = first if self.first is None else min(self.first, first)
+        self.last = last if self.last is None else max(self.last, last)
+
+
+class Source(Protocol):
+    intake: Intake
+    meters_packets: bool
+
+    def __iter__(self) -> Generator[Batch, None, None]:
+        """Events in clock order. A batch may be empty."""
+
+    def progress(self) -> float:
+        """The share of the work that is done."""
+
+
+def itemise(counts: Counter[str]) -> str:
+    return ", ".join(f"{count:,} {reason}" for reason, count in counts.most_common() if count)

@@ -1,0 +1,72 @@
+"""An incident, as every output and every Python caller sees it."""
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from netsentinel.compiled import Array
+from netsentinel.rules.conditions import Filter
+from netsentinel.rules.model import Behaviour
+
+
+class Vote(NamedTuple):
+    """What a member of the panel found at the incident's strongest moment."""
+
+    member: str
+    value: float  # for a learned detector, its tail probability
+    limit: float  # the highest that the value reached
+    window: int | None  # microseconds; a learned detector has none
+    text: str
+
+
+class Sample(NamedTuple):
+    ts: int
+    uid: str
+    src: str
+    src_port: int
+    dst: str
+    dst_port: int
+    proto: int
+    community_id: str
+
+
+class Selector(NamedTuple):
+    """Takes in the events that pass a filter, within a span, and whose fields hash to one of the keys."""
+
+    flows: Filter
+    fields: tuple[str, ...]
+    keys: Array
+    start: int
+    end: int
+
+
+@dataclass(frozen=True)
+class Incident:
+    """One subject's episode. Times are microseconds since the epoch."""
+
+    id: str
+    alert: bool  # otherwise it is a lead
+    behaviour: str
+    sentence: str
+    score: float
+    start: int
+    end: int
+    source: str | None  # None when there are several
+    target: str | None
+    port: int | None
+    sources: int  # beyond 65,536 these two are estimates
+    targets: int
+    flows: int
+    votes: tuple[Vote, ...]
+    also: tuple[str, ...]  # other behaviours that it alerted as
+    samples: tuple[Sample, ...] = field(repr=False)
+    definition: Behaviour = field(repr=False)
+    selectors: tuple[Selector, ...] = field(repr=False, compare=False)
+
+    @property
+    def because(self) -> str:
+        return ", ".join(vote.text for vote in self.votes)
+
+    @property
+    def rank(self) -> tuple[bool, float, int, str]:
+        """Sorts the worst first."""
+        return not self.alert, -self.score, self.start, self.id

@@ -1,0 +1,137 @@
+"""Finding the events that led up to a flagged one.
+
+No limit is reached by an attack's first flows, yet they belong to its incident. So recent events stay in a ring,
+each linked to its subject's previous one, and a flagged event claims those that nothing has claimed yet.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from netsentinel.compiled import Array, Record, helper, kernel, prefetch, record_type
+from netsentinel.flows.records import EVENT, SLICE
+from netsentinel.rules.subjects import CAPACITY, LOOK_AHEAD, Places
+
+RING = 1 << 18
+MAX_BATCH = 1 << 16
+REACH = RING - MAX_BATCH  # a batch enters the ring whole, and must not change what its first event can reach
+NONE = -1
+
+LINK = record_type(back="i4", counted="?")  # how far back the subject's previous unclaimed event is, or 0
+TAIL = record_type(position="i8", birth="i4", flagged="?")  # a subject's latest unclaimed event
+
+
+class Claims(NamedTuple):
+    """Events by their position in the stream, in order of the flagged events that claimed them."""
+
+    positions: Array
+    claimants: Array  # counts the batch's flagged events
+    counted: Array  # false for a bystander: an event of the subject that the panel's filter left out
+
+
+class Chains(NamedTuple):
+    clocks: Array
+    links: Array
+    tails: Array
+    window: int
+
+
+class Ring:
+    def __init__(self) -> None:
+        self._events = np.zeros(RING, EVENT)
+        self.clocks = np.zeros(RING, np.int64)
+        self.batch_position = self._end = 0
+
+    def add(self, events: Array) -> None:
+        self.batch_position, self._end = self._end, self._end + len(events)
+        _store(self._events, self.clocks, self.batch_position, events)
+
+    def events(self, positions: Array) -> Array:
+        return self._events.take(positions & (RING - 1))
+
+
+@kernel
+def _store(ring: Array, clocks: Array, position: int, events: Array) -> None:
+    for row in range(len(events)):
+        ring[_slot(position + row)] = events[row]
+        clocks[_slot(position + row)] = events[row].clock
+
+
+@helper
+def _slot(position: int) -> int:
+    return position & (RING - 1)
+
+
+@helper
+def _walk(chains: Chains, position: int, found: Array) -> int:
+    """List an event and the unclaimed ones before it that lie within the window, newest first."""
+    oldest, earliest = position - REACH, chains.clocks[_slot(position)] - chains.window
+    count = 0
+    while position >= oldest and chains.clocks[_slot(position)] >= earliest:
+        found[count] = position
+        count += 1
+        if not chains.links[_slot(position)].back:
+            break
+        position -= chains.links[_slot(position)].back
+    return count
+
+
+@helper
+def _without_strays(chains: Chains, found: Array) -> int:
+    """How many to keep. One failed flow an hour before a two-second scan is not when the scan began."""
+    counted = 0
+    for position in found:
+        counted += chains.links[_slot(position)].counted
+    now, to_go, core_age = chains.clocks[_slot(found[0])], counted - counted // 4, 0
+    for kept in range(len(found)):
+        age = now - chains.clocks[_slot(found[kept])]
+        if to_go:  # the newest three quarters set the pace
+            to_go, core_age = to_go - chains.links[_slot(found[kept])].counted, age
+        elif age > 3 * core_age + SLICE:
+            return kept
+    return len(found)
+
+
+@helper
+def _link(chains: Chains, tail: Record, birth: int, position: int, counted: bool) -> None:
+    if tail.birth != birth:
+        tail.birth, tail.position, tail.flagged = birth, NONE, False
+    link = chains.links[_slot(position)]
+    link.back = position - tail.position if tail.position != NONE and position - tail.position <= REACH else 0
+    link.counted, tail.position = counted, position
+
+
+@kernel
+def _claim(chains: Chains, first: int, places: Places, counted: Array, flagged: Array, claims: Claims) -> int:
+    count = claimant = 0
+    for row in range(len(flagged)):
+        prefetch(chains.tails, places.rows[min(row + LOOK_AHEAD, len(flagged) - 1)])
+        tail = chains.tails[places.rows[row]]
+        _link(chains, tail, places.births[row], first + row, counted[row])
+        if flagged[row]:
+            found = claims.positions[count:]
+            length = _walk(chains, first + row, found)
+            if not tail.flagged:
+                length = _without_strays(chains, found[:length])
+            for index in range(length // 2):
+                found[index], found[length - 1 - index] = found[length - 1 - index], found[index]
+            for index in range(length):
+                claims.claimants[count + index] = claimant
+                claims.counted[count + index] = chains.links[_slot(found[index])].counted
+            tail.position, tail.flagged = NONE, True
+            count, claimant = count + length, claimant + 1
+    return count
+
+
+class LookBack:
+    """One panel's links through the ring."""
+
+    def __init__(self, ring: Ring, window: int) -> None:
+        self._ring = ring
+        self._chains = Chains(ring.clocks, np.zeros(RING, LINK), np.zeros(CAPACITY, TAIL), window)
+        self._claims = Claims(np.empty(RING, np.int64), np.empty(RING, np.int64), np.empty(RING, bool))
+
+    def claim(self, places: Places, counted: Array, flagged: Array) -> Claims:
+        """For the batch that entered the ring last. The arrays are overwritten by the next call."""
+        count = _claim(self._chains, self._ring.batch_position, places, counted, flagged, self._claims)
+        return Claims(*(column[:count] for column in self._claims))

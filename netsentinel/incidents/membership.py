@@ -1,0 +1,39 @@
+"""Which incident each event belongs to, by the incidents' selectors."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import polars as pl
+
+from netsentinel.flows.fields import Flows
+from netsentinel.incidents.incident import Incident
+from netsentinel.rules.conditions import Filter
+
+
+class Membership:
+    def __init__(self, incidents: Sequence[Incident]) -> None:
+        self._ids = pl.Series([incident.id for incident in incidents], dtype=pl.String)
+        kinds: dict[tuple[Filter, tuple[str, ...]], list[tuple[int, int, int, list[int]]]] = {}
+        for number, incident in enumerate(incidents):
+            for flows, fields, keys, start, end in incident.selectors:
+                kinds.setdefault((flows, fields), []).append((number, start, end, keys.tolist()))
+        schema = {"number": pl.Int64, "start": pl.Int64, "end": pl.Int64, "key": pl.List(pl.Int64)}
+        # Where selectors overlap, the one that names a source is the more exact: a scan hides in no flood.
+        self._tables = {
+            kind: pl.DataFrame(kinds[kind], schema, orient="row").explode("key").sort("start")
+            for kind in sorted(kinds, key=lambda kind: ("src" in kind[1], len(kind[1])))
+        }
+
+    def ids(self, flows: Flows) -> pl.Series:
+        """Null where an event is in no incident."""
+        numbers = np.full(len(flows), -1)
+        for (passing, fields), table in self._tables.items():
+            events = pl.DataFrame({"key": flows.key(fields), "ts": flows["ts"]}).with_row_index("row")
+            found = (
+                events.filter(passing.passes(flows))
+                .sort("ts")
+                .join_asof(table, left_on="ts", right_on="start", by="key", check_sortedness=False)
+                .filter(pl.col("ts") <= pl.col("end"))
+            )
+            numbers[found["row"].to_numpy()] = found["number"].to_numpy()
+        return self._ids.gather(pl.Series(numbers).replace(-1, None))

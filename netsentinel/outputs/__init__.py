@@ -1,0 +1,1 @@
+"""What users get: the summary, and files in Zeek's and Suricata's formats."""

@@ -1,0 +1,61 @@
+"""Alerts as Suricata EVE events. The schema forbids keys of our own, except in `alert.metadata`."""
+
+import json
+from collections.abc import Iterable
+from datetime import UTC, datetime, timedelta
+from typing import Any, BinaryIO
+
+from netsentinel.flows.records import ICMP, ICMPV6, TCP, UDP
+from netsentinel.incidents.incident import Incident
+
+SID_BASE = 1_900_000  # high in the range that is kept for local use
+PROTOCOLS = {ICMP: "ICMP", TCP: "TCP", UDP: "UDP", ICMPV6: "IPv6-ICMP"}
+
+
+def moment(time: int) -> datetime:
+    return datetime(1970, 1, 1, tzinfo=UTC) + timedelta(microseconds=time)
+
+
+def timestamp(time: int) -> str:
+    return moment(time).strftime("%Y-%m-%dT%H:%M:%S.%f%z")
+
+
+def event(incident: Incident) -> dict[str, Any]:
+    """The addresses and ports are those of the incident's first flow, which a SIEM can pivot on."""
+    flow, definition = incident.samples[0], incident.definition
+    metadata = {
+        "incident": [incident.id],
+        "mitre_technique_id": [definition.attack],
+        "netsentinel_behaviour": [incident.behaviour, *incident.also],
+        "netsentinel_summary": [incident.sentence],
+        "netsentinel_votes": [vote.text for vote in incident.votes],
+        "netsentinel_score": [f"{incident.score:.3f}"],
+        "netsentinel_sources": [str(incident.sources)],
+        "netsentinel_targets": [str(incident.targets)],
+        "netsentinel_flows": [str(incident.flows)],
+        "netsentinel_end": [timestamp(incident.end)],
+        "netsentinel_uid": [flow.uid],
+    }
+    return {
+        "timestamp": timestamp(incident.start),
+        "event_type": "alert",
+        "src_ip": flow.src,
+        "dest_ip": flow.dst,
+        **({"src_port": flow.src_port, "dest_port": flow.dst_port} if flow.proto in (TCP, UDP) else {}),
+        "proto": PROTOCOLS.get(flow.proto, str(flow.proto)),
+        "community_id": flow.community_id,
+        "alert": {
+            "action": "allowed",
+            "gid": 1,
+            "signature_id": SID_BASE + definition.number,
+            "rev": 1,
+            "signature": f"NetSentinel {incident.behaviour}",
+            "category": definition.category,
+            "severity": definition.severity,
+            "metadata": metadata,
+        },
+    }
+
+
+def write_eve(file: BinaryIO, alerts: Iterable[Incident]) -> None:
+    file.writelines(json.dumps(event(alert), separators=(",", ":")).encode() + b"\n" for alert in alerts)

@@ -1,0 +1,119 @@
+"""The results folder. We replace only files that we wrote, and another input's only when told to.
+
+Results are made in a scratch folder and moved into place at the end, so a run that fails changes nothing.
+"""
+
+import contextlib
+import hashlib
+import os
+import shutil
+import tempfile
+from pathlib import Path
+from typing import Literal, Self
+
+from pydantic import BaseModel, ValidationError
+
+from netsentinel.errors import NetSentinelError
+from netsentinel.outputs.files import NAMES
+
+MANIFEST = ".netsentinel.json"
+SAMPLE = 65_536
+
+
+class Manifest(BaseModel):
+    format: Literal[1] = 1
+    input: str  # for messages; it is the content that tells inputs apart
+    head_length: int
+    head_digest: str
+    files: dict[str, str] = {}  # a fingerprint by name
+
+
+def _digest(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()
+
+
+def _fingerprint(path: Path) -> str:
+    """Size, start and end: enough to tell our file from one that was replaced or appended to."""
+    size = path.stat().st_size
+    with path.open("rb") as file:
+        start = file.read(SAMPLE)
+        file.seek(max(size - SAMPLE, 0))
+        return f"{size}:{_digest(start + file.read(SAMPLE))}"
+
+
+class ResultsFolder:
+    def __init__(self, path: Path, names: list[str], source: Path, head: bytes, overwrite: bool) -> None:
+        """`names` are the files to be written, and `head` is how the input starts."""
+        self._path, self._names, self._source, self._head, self._overwrite = path, names, source, head, overwrite
+
+    def __enter__(self) -> Self:
+        if self._path.exists() and not self._path.is_dir():
+            raise NetSentinelError(f"{self._path} is not a folder")
+        self._check()
+        self._made = not self._path.exists()
+        self._path.mkdir(mode=0o700, parents=True, exist_ok=True)
+        self.scratch = Path(tempfile.mkdtemp(prefix=".netsentinel-", dir=self._path))
+        return self
+
+    def __exit__(self, failure: object, *_: object) -> None:
+        try:
+            if failure is None:
+                self._commit()
+        finally:
+            shutil.rmtree(self.scratch)
+            if failure is not None and self._made:
+                with contextlib.suppress(OSError):
+                    self._path.rmdir()
+
+    def _check(self) -> list[str]:
+        """Refuse what must not be done, and return the earlier results that this run replaces."""
+        earlier = self._read_manifest()
+        present = [name for name in NAMES if os.path.lexists(self._path / name)]
+        ours = [name for name in present if earlier and self._is_unchanged(name, earlier)]
+        for name in self._names:
+            if name in present and name not in ours:
+                raise NetSentinelError(
+                    f"{self._path / name} was not written by NetSentinel, or has changed since; choose another folder"
+                )
+        if any((self._path / name).samefile(self._source) for name in ours):
+            raise NetSentinelError(f"{self._source} is one of the results in {self._path}; choose another folder")
+        if (
+            ours
+            and earlier
+            and not self._overwrite
+            and earlier.head_digest != _digest(self._head[: earlier.head_length])
+        ):
+            raise NetSentinelError(
+                f"{self._path} holds the results of another input ({earlier.input}); "
+                "choose another folder, or pass --overwrite"
+            )
+        return ours
+
+    def _is_unchanged(self, name: str, earlier: Manifest) -> bool:
+        path = self._path / name
+        return path.is_file() and not path.is_symlink() and earlier.files.get(name) == _fingerprint(path)
+
+    def _read_manifest(self) -> Manifest | None:
+        try:
+            return Manifest.model_validate_json((self._path / MANIFEST).read_bytes())
+        except FileNotFoundError:
+            return None
+        except ValidationError as error:
+            raise NetSentinelError(
+                f"{self._path / MANIFEST} is damaged or from a newer version; choose another folder"
+            ) from error
+
+    def _commit(self) -> None:
+        replaced = self._check()  # again: another program may have written there meanwhile
+        manifest = Manifest(
+            input=ascii(self._source.name)[1:-1],
+            head_length=len(self._head),
+            head_digest=_digest(self._head),
+            files={name: _fingerprint(self.scratch / name) for name in self._names},
+        )
+        (self.scratch / MANIFEST).write_text(manifest.model_dump_json(indent=2) + "\n")
+        for name in replaced:
+            (self._path / name).unlink()
+        for name in (MANIFEST, *self._names):
+            (self.scratch / name).chmod(0o600)  # results hold people's browsing
+            (self.scratch / name).replace(self._path / name)

@@ -1,0 +1,49 @@
+"""Alerts as Zeek notices."""
+
+from collections.abc import Iterable
+from typing import BinaryIO
+
+from netsentinel.flows.records import PROTOCOL_NAMES, SECOND
+from netsentinel.incidents.incident import Incident
+from netsentinel.outputs import zeek
+
+COLUMNS = {
+    "ts": "time", "uid": "string", "id.orig_h": "addr", "id.orig_p": "port", "id.resp_h": "addr", "id.resp_p": "port",
+    "fuid": "string", "file_mime_type": "string", "file_desc": "string", "proto": "enum", "note": "enum",
+    "msg": "string", "sub": "string", "src": "addr", "dst": "addr", "p": "port", "n": "count", "peer_descr": "string",
+    "actions": "set[enum]", "email_dest": "set[string]", "suppress_for": "interval",
+    "remote_location.country_code": "string", "remote_location.region": "string", "remote_location.city": "string",
+    "remote_location.latitude": "double", "remote_location.longitude": "double",
+}  # fmt: skip
+
+
+def _notice(incident: Incident) -> dict[str, object]:
+    """`uid` and `id` are the first flow's. `src`, `dst` and `p` are set when all the flows share them."""
+    flow = incident.samples[0]
+    return {
+        "ts": "{}.{:06}".format(*divmod(incident.start, SECOND)),
+        "uid": zeek.escape(flow.uid),
+        "id.orig_h": flow.src,
+        "id.orig_p": flow.src_port,
+        "id.resp_h": flow.dst,
+        "id.resp_p": flow.dst_port,
+        "proto": PROTOCOL_NAMES.get(flow.proto, "unknown_transport"),
+        "note": "NetSentinel::" + incident.behaviour.title().replace("-", "_"),
+        "msg": zeek.escape(incident.sentence),
+        "sub": zeek.escape(f"incident {incident.id}: {incident.because}"),
+        "src": incident.source,
+        "dst": incident.target,
+        "p": incident.port,
+        "n": incident.flows,
+        "actions": "Notice::ACTION_LOG",
+        "email_dest": "(empty)",
+        "suppress_for": "3600.000000",
+    }
+
+
+def write_notices(file: BinaryIO, alerts: Iterable[Incident], first: int, last: int) -> None:
+    file.write(zeek.header("notice", COLUMNS, first))
+    for notice in map(_notice, alerts):
+        fields = ("-" if notice.get(name) is None else str(notice[name]) for name in COLUMNS)
+        file.write("\t".join(fields).encode() + b"\n")
+    file.write(zeek.footer(last))

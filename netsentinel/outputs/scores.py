@@ -1,0 +1,69 @@
+"""scores.parquet: a row for each flow.
+
+A flow's incident and its highest score are known only at the end, so batches wait on disk until then.
+"""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from netsentinel.compiled import Array
+from netsentinel.consensus.panel import Jury
+from netsentinel.consensus.scorer import Scored
+from netsentinel.flows.fields import Flows
+from netsentinel.flows.records import SECOND
+from netsentinel.flows.text import addresses, uids
+from netsentinel.incidents.incident import Incident
+from netsentinel.incidents.membership import Membership
+
+
+class ScoreTable:
+    def __init__(self, scratch: Path, juries: Sequence[Jury]) -> None:
+        self._scratch, self._juries = scratch, juries
+        self._parts: list[Path] = []
+
+    def add(self, scored: Scored) -> None:
+        columns = {f"detector.{name}": scores for name, scores in scored.learned.items()}
+        for jury in self._juries:
+            verdict = scored.verdicts[jury.name]
+            for rule, values in zip(jury.panel.rules, verdict.values, strict=True):
+                column = columns[f"rule.{jury.name}.{rule}"] = np.zeros(len(scored.flows), np.float32)
+                column[verdict.rows] = np.nan_to_num(values)
+        part = self._scratch / f"{len(self._parts)}.arrow"
+        pl.DataFrame({"score": scored.scores(), **columns}, nan_to_null=True).write_ipc(part, compression="lz4")
+        np.save(part.with_suffix(".npy"), scored.flows.events)
+        self._parts.append(part)
+
+    def write(self, path: Path, incidents: Sequence[Incident]) -> None:
+        membership = Membership(incidents)
+        for part in self._parts:
+            _complete(part, membership)
+        events = pl.scan_ipc(self._parts, glob=False)
+        highest = ["score", "incident", *(name for name in events.collect_schema() if name.startswith("rule."))]
+        later = events.filter(~pl.col("opens")).group_by("flow").agg(pl.col(highest).max())
+        flows = events.filter("opens").join(later, on="flow", how="left", suffix="+", maintain_order="left")
+        flows.with_columns(pl.max_horizontal(name, name + "+") for name in highest).select(
+            "uid", "ts", "src", "dst", "score", "incident", r"^detector\..*$", *highest[2:]
+        ).sink_parquet(path)
+
+
+def _complete(part: Path, membership: Membership) -> None:
+    """Add to a part who each event was about, and its incident."""
+    events = np.load(part.with_suffix(".npy"))
+    src, dst = addresses(events["ends"], "src"), addresses(events["ends"], "dst")
+    pl.read_ipc(part.read_bytes()).with_columns(
+        flow=pl.Series(events["flow"]),
+        opens=pl.Series(events["opens"]),
+        uid=_strings(uids(events)),
+        ts=pl.Series(events["start"] / SECOND),
+        src=_strings(np.where(events["turned"], dst, src)),  # as conn.log has them
+        dst=_strings(np.where(events["turned"], src, dst)),
+        incident=membership.ids(Flows(events)),
+    ).write_ipc(part, compression="lz4")
+    part.with_suffix(".npy").unlink()
+
+
+def _strings(byte_strings: Array) -> pl.Series:
+    return pl.Series(byte_strings.tolist(), dtype=pl.Binary).cast(pl.String)

@@ -1,0 +1,82 @@
+"""What `analyze` prints."""
+
+import shutil
+import textwrap
+from collections.abc import Iterator
+
+from click import style
+
+from netsentinel.consensus.calibration import WARM_UP_FLOWS, WARM_UP_TIME
+from netsentinel.errors import printable
+from netsentinel.flows.source import itemise
+from netsentinel.incidents.incident import Incident
+from netsentinel.incidents.wording import counted, duration
+from netsentinel.outputs.eve import moment
+from netsentinel.result import Result
+
+MAX_SHOWN = 50  # of the alerts, and of the leads
+INDENT = " " * 7
+
+
+def summary(result: Result) -> str:
+    lines = []
+    for kind, incidents in (("alert", result.alerts), ("lead", result.leads)):
+        for incident in incidents[:MAX_SHOWN]:
+            lines += [*_incident(incident), ""]
+        if len(incidents) > MAX_SHOWN:
+            lines += [f"and {counted(len(incidents) - MAX_SHOWN, f'more {kind}')}", ""]
+    found = f"{counted(len(result.alerts), 'alert')} and {counted(len(result.leads), 'lead')}"
+    lines.append(style(found if result.incidents else "Nothing found: no alerts and no leads", bold=True))
+    lines += [style(f"{label:<9}", dim=True) + text for label, text in _account(result)]
+    return "\n".join(lines)
+
+
+def _incident(incident: Incident) -> Iterator[str]:
+    level = style("ALERT", fg="red", bold=True) if incident.alert else style("lead ", fg="yellow")
+    when = f"{_time(incident.start)} for {duration(incident.end - incident.start)}"
+    about = f"{incident.definition.attack}  score {incident.score:.2f}  id {incident.id}"
+    yield f"{level}  {style(incident.behaviour, bold=True)}  {when}  {style(about, dim=True)}"
+    yield INDENT + incident.sentence
+    # Lines break between votes, never inside one.
+    votes = ", ".join(vote.text.replace(" ", "\0") for vote in incident.votes)
+    width = shutil.get_terminal_size((120, 0)).columns
+    for line in textwrap.wrap(
+        votes,
+        width,
+        initial_indent=INDENT + "because: ",
+        subsequent_indent=INDENT + " " * 9,
+        break_long_words=False,
+        break_on_hyphens=False,
+    ):
+        yield line.replace("\0", " ")
+    if incident.also:
+        yield f"{INDENT}also:    {', '.join(incident.also)}"
+
+
+def _account(result: Result) -> Iterator[tuple[str, str]]:
+    intake = result.intake
+    totals = f"{counted(intake.flows, 'flow')}, {counted(intake.packets, 'packet')}, {intake.ip_bytes:,} IP bytes"
+    yield "Read", f"{totals} ({intake.format})"
+    yield "Span", f"{_time(intake.first or 0)} to {_time(intake.last or 0)} UTC"
+    if intake.skipped.total():
+        yield "Skipped", itemise(intake.skipped)
+    if intake.noted.total():
+        yield "Noted", itemise(intake.noted)
+    if result.learned:
+        yield "Learned", _learned(result)
+    if result.written:
+        yield (
+            "Wrote",
+            f"{', '.join(path.name for path in result.written)} in {printable(str(result.written[0].parent))}",
+        )
+
+
+def _learned(result: Result) -> str:
+    scored = f"{', '.join(result.learned)} scored {counted(min(result.learned.values()), 'flow')}"
+    if result.voting_from is None:
+        return f"{scored} but did not vote: they need {WARM_UP_FLOWS:,} flows and {duration(WARM_UP_TIME)} to warm up"
+    return f"{scored}, and voted after the first {result.voting_from:,}"
+
+
+def _time(time: int) -> str:
+    return moment(time).strftime("%Y-%m-%d %H:%M:%S")

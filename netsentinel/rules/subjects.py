@@ -1,0 +1,89 @@
+"""A table of fixed size that gives each subject a row, in which others keep what they know of it."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from netsentinel.compiled import Array, Record, helper, kernel, prefetch, record, record_type
+from netsentinel.compiled.hashing import pick
+from netsentinel.flows.records import SECOND
+
+CAPACITY = 1 << 18
+WAYS = 4  # the rows that a key may use; together they fill one cache line
+LOOK_AHEAD = 16
+
+ENTRY = record_type(tag="i4", birth="i4", second="i4", hits="i4")
+STATE = record_type(patience="i8", births="i4", evictions="i8")
+
+
+class Places(NamedTuple):
+    """For each event, its subject's row, and a serial number that changes whenever the row changes hands."""
+
+    rows: Array
+    births: Array
+
+
+@helper
+def first_way(key: int, size: int) -> int:
+    return pick(key, size // WAYS) * WAYS
+
+
+@helper
+def _worth(entry: Record, second: int, patience: int) -> int:
+    return entry.hits if 0 <= np.int32(second - entry.second) <= patience else 0
+
+
+@helper
+def _find_or_admit(entries: Array, state: Record, key: int, second: int) -> int:
+    """A newcomer displaces the least seen. So a flood of forged sources, each seen once, displaces itself."""
+    first, tag = first_way(key, len(entries)), np.int32(key >> 32)
+    for way in range(WAYS):
+        entry = entries[np.uint64(first + way)]
+        if entry.tag == tag and _worth(entry, second, state.patience):
+            return first + way
+    # Ties fall at random, not on the oldest, so that a slow newcomer has a chance to be seen twice.
+    cheapest = 1 << 62
+    for turn in range(WAYS):
+        way = (turn + state.births) & (WAYS - 1)
+        cheapest = min(cheapest, _worth(entries[np.uint64(first + way)], second, state.patience) << 8 | turn << 4 | way)
+    row = first + (cheapest & 0xF)
+    state.evictions += cheapest >> 8 > 0
+    state.births += 1
+    entry = entries[np.uint64(row)]
+    entry.tag, entry.birth, entry.hits = tag, state.births, 0
+    return row
+
+
+@kernel
+def _locate(entries: Array, state: Record, keys: Array, clocks: Array, places: Places) -> None:
+    for event in range(len(keys)):
+        prefetch(entries, first_way(keys[min(event + LOOK_AHEAD, len(keys) - 1)], len(entries)))
+        second = clocks[event] // SECOND
+        row = _find_or_admit(entries, state, keys[event], second)
+        entry = entries[np.uint64(row)]
+        entry.second, entry.hits = second, min(entry.hits + 1, 1 << 30)
+        places.rows[event], places.births[event] = row, entry.birth
+
+
+class Subjects:
+    """A subject that is silent for longer than `patience` loses its row."""
+
+    def __init__(self, patience: int, capacity: int = CAPACITY) -> None:
+        self.capacity = capacity
+        self._entries = aligned_zeros(capacity, ENTRY)
+        self._state = record(STATE, patience=patience // SECOND)
+
+    @property
+    def evictions(self) -> int:
+        return int(self._state["evictions"])
+
+    def locate(self, keys: Array, clocks: Array) -> Places:
+        places = Places(np.empty(len(keys), np.uint32), np.empty(len(keys), np.int32))
+        _locate(self._entries, self._state, keys, clocks, places)
+        return places
+
+
+def aligned_zeros(count: int, dtype: np.dtype[np.void]) -> Array:
+    """Zeros that start on a cache line, so that no record straddles two."""
+    raw = np.zeros(count * dtype.itemsize + 64, np.uint8)
+    return raw[-raw.ctypes.data % 64 :][: count * dtype.itemsize].view(dtype)

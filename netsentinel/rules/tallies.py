@@ -1,0 +1,147 @@
+"""Sums and distinct counts for each subject over a sliding window.
+
+A window is five steps, the newest still filling, so a value is the exact count over the last 80% to 100% of it.
+When a table is full a value can fall short, but it is never too high.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from netsentinel.compiled import Array, Record, helper, kernel, prefetch, record_type
+from netsentinel.compiled.hashing import mix
+from netsentinel.rules.subjects import LOOK_AHEAD, WAYS, Places, aligned_zeros, first_way
+
+STEPS = 5
+SIGHTINGS_PER_SUBJECT = 2
+
+CELL = record_type(step="i8", birth="i4", counts=("f4", STEPS))  # counts[0] is the newest step's
+SIGHTING = record_type(tag="i4", step="i4", row="u4", birth="i4")  # when a subject last met a value
+
+
+class Stream(NamedTuple):
+    """A batch as a tally reads it. Every event gets a value, but only those that are `counted` add to it."""
+
+    places: Places
+    steps: Array
+    counted: Array
+    values: Array
+
+
+@helper
+def _roll(cell: Record, birth: int, step: int) -> None:
+    """Slide a subject's window on to this step."""
+    shift = step - cell.step if cell.birth == birth else STEPS
+    if shift:
+        cell.birth, cell.step = birth, step
+        for age in range(STEPS - 1, -1, -1):
+            cell.counts[age] = cell.counts[age - shift] if age >= shift else 0
+
+
+@helper
+def _total(cell: Record) -> float:
+    total = cell.counts[0]
+    for age in range(1, STEPS):
+        total += cell.counts[age]
+    return total
+
+
+@helper
+def _coming_row(stream: Stream, event: int) -> int:
+    return stream.places.rows[min(event + LOOK_AHEAD, len(stream.steps) - 1)]
+
+
+@kernel
+def _sum(cells: Array, stream: Stream, totals: Array) -> None:
+    for event in range(len(totals)):
+        prefetch(cells, _coming_row(stream, event))
+        cell = cells[stream.places.rows[event]]
+        _roll(cell, stream.places.births[event], stream.steps[event])
+        cell.counts[0] += stream.values[event] * stream.counted[event]
+        totals[event] = _total(cell)
+
+
+@helper
+def _age(sighting: Record, step: int) -> int:
+    """In steps, and at most STEPS, which means that it counts no more."""
+    return min(np.int64(np.uint32(step - sighting.step)), STEPS) if sighting.birth else STEPS
+
+
+@helper
+def _forget(cells: Array, sighting: Record, step: int) -> None:
+    if _age(sighting, step) < STEPS and cells[sighting.row].birth == sighting.birth:
+        owner = cells[sighting.row]
+        owner.counts[_age(sighting, owner.step)] -= 1
+
+
+@helper
+def _place(shared: Array, own: Record, key: int, birth: int, step: int) -> Record:
+    """Where a value was last noted, or else where to note it.
+
+    Each subject has one place of its own, so that subjects which meet one value, as forged sources do, leave
+    the shared places alone. Those go to the expired first, and then the newest: old state outlasts a storm.
+    """
+    tag = np.int32(key >> 32)
+    if own.birth != birth or own.tag == tag:
+        return own
+    first = first_way(key, len(shared))
+    choice, best = first, -1
+    for way in range(first, first + WAYS):
+        if shared[way].tag == tag and shared[way].birth == birth:
+            return shared[way]
+        age = _age(shared[way], step)
+        appeal = STEPS + 1 if age == STEPS else STEPS - age
+        if appeal > best:
+            choice, best = way, appeal
+    return own if _age(own, step) == STEPS else shared[choice]
+
+
+@kernel
+def _count_distinct(cells: Array, owned: Array, shared: Array, stream: Stream, totals: Array) -> int:
+    """Return how many values were forgotten early."""
+    evictions = 0
+    for event in range(len(totals)):
+        prefetch(cells, _coming_row(stream, event))
+        prefetch(owned, _coming_row(stream, event))
+        row, birth, step = stream.places.rows[event], stream.places.births[event], stream.steps[event]
+        cell = cells[row]
+        _roll(cell, birth, step)
+        if stream.counted[event]:
+            key = mix(birth, stream.values[event])
+            sighting = _place(shared, owned[row], key, birth, step)
+            alive = _age(sighting, step) < STEPS and cells[sighting.row].birth == sighting.birth
+            evictions += alive and sighting.tag != np.int32(key >> 32)
+            _forget(cells, sighting, step)
+            sighting.tag, sighting.step, sighting.row, sighting.birth = key >> 32, step, row, birth
+            cell.counts[0] += 1
+        totals[event] = _total(cell)
+    return evictions
+
+
+class Sum:
+    evictions = 0
+
+    def __init__(self, capacity: int) -> None:
+        self._cells = aligned_zeros(capacity, CELL)
+
+    def update(self, stream: Stream) -> Array:
+        totals = np.empty(len(stream.steps), np.float32)
+        _sum(self._cells, stream, totals)
+        return totals
+
+
+class Distinct:
+    def __init__(self, capacity: int) -> None:
+        self._cells = aligned_zeros(capacity, CELL)
+        self._owned = aligned_zeros(capacity, SIGHTING)
+        self._shared = aligned_zeros(SIGHTINGS_PER_SUBJECT * capacity, SIGHTING)
+        self.evictions = 0
+
+    def update(self, stream: Stream) -> Array:
+        totals = np.empty(len(stream.steps), np.float32)
+        self.evictions += _count_distinct(self._cells, self._owned, self._shared, stream, totals)
+        return totals
+
+
+def steps_of(clocks: Array, window: int) -> Array:
+    return clocks // (window // STEPS)
