@@ -28,7 +28,7 @@ def analyze(
     scores: bool = False,
     overwrite: bool = False,
     rules: str | PathLike[str] = BUILTIN,
-    progress: Callable[[float], None] = lambda done: None,
+    progress: Callable[[float], object] = lambda done: None,
     batch_size: int = BATCH,
 ) -> Result:
     """Find the incidents in a capture or a Zeek conn log, and write the results to the folder `output`, if given.
@@ -65,7 +65,7 @@ def analyze(
     )
 
 
-def _run(source: Source, scorer: Scorer, files: Files | None, progress: Callable[[float], None]) -> Tracker:
+def _run(source: Source, scorer: Scorer, files: Files | None, progress: Callable[[float], object]) -> Tracker:
     tracker = Tracker(scorer.juries, SENSOR)
     with closing(iter(source)) as reading, closing(ahead(reading)) as batches:
         for events, connections in batches:
@@ -81,7 +81,7 @@ def _run(source: Source, scorer: Scorer, files: Files | None, progress: Callable
     if not source.intake.flows:
         raise NetSentinelError(_why_no_flows(source.intake))
     source.intake.noted += tracker.oddities()
-    source.intake.noted["rarely seen subjects or values evicted from full rule tables"] = scorer.engine.evictions
+    source.intake.noted["entries evicted from rule tables"] = scorer.engine.evictions
     return tracker
 
 

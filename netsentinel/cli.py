@@ -57,7 +57,7 @@ def _importing() -> Iterator[None]:
 
 
 @contextlib.contextmanager
-def _progress() -> Iterator[Callable[[float], None]]:
+def _progress() -> Iterator[Callable[[float], object]]:
     """A bar on a terminal once work has taken a second, and a word of warning before a compile."""
     from tqdm import tqdm
 

@@ -29,7 +29,7 @@ from netsentinel.capture.table import (
     remove,
 )
 from netsentinel.capture.timeouts import expiry
-from netsentinel.compiled import Array, Record, helper, kernel, prefetch, record, record_type
+from netsentinel.compiled import Array, Record, copy_record, helper, kernel, prefetch, record, record_type
 from netsentinel.compiled.hashing import mix
 from netsentinel.flows.events import describe
 from netsentinel.flows.records import CONNECTION, EVENT, ORIG, RESP, SLICE, TCP, UDP, State
@@ -99,7 +99,7 @@ def _release(table: Table, index: int, out: Output, now: int) -> None:
         enqueue(table, index, queue, deadline)
         out.progress.next_due = min(out.progress.next_due, deadline)
     else:
-        out.connections[out.progress.connections] = flow.conn
+        copy_record(out.connections[out.progress.connections], flow.conn)
         out.progress.connections += 1
         remove(table, index)
 
@@ -133,7 +133,7 @@ def _open(table: Table, bucket: int, packet: Record, now: int, progress: Record)
     index = insert(table, bucket)
     flow, ends = table.flows[index], packet.ends
     progress.serial += 1
-    flow.conn.ends = ends
+    copy_record(flow.conn.ends, ends)
     flow.conn.id = mix(mix(mix(progress.serial, packet.ts), ends.src_lo), ends.dst_lo ^ ends.src_port << 48)
     flow.conn.start, flow.first_clock = packet.ts, now
     if not starts_flipped(packet):
@@ -185,6 +185,14 @@ def _take(table: Table, bucket: int, packet: Record, now: int, progress: Record)
     return NONE, now
 
 
+@helper
+def _prefetch_successors(table: Table, index: int) -> None:
+    """Flows leave in queue order, and by then have long left the cache."""
+    second = table.flows[table.flows[index].later].later
+    prefetch(table.buckets, table.flows[second].bucket)
+    prefetch(table.flows, table.flows[second].later)
+
+
 @kernel
 def _meter(table: Table, packets: Array, clocks: Array, buckets: Array, out: Output, until: int) -> int:
     """Take in the packets, then let time pass `until`. Return how many were taken before the output filled."""
@@ -196,11 +204,12 @@ def _meter(table: Table, packets: Array, clocks: Array, buckets: Array, out: Out
             first, progress.next_due = _first_due(table)
             if progress.next_due <= when:
                 leaving = first
-                prefetch(table.buckets, table.flows[table.flows[first].later].bucket)
+                _prefetch_successors(table, first)
         if leaving == NONE:
             if row == len(packets):
                 break
-            prefetch(table.buckets, buckets[min(row + LOOK_AHEAD, len(packets) - 1)])
+            prefetch(table.buckets, buckets[min(row + 2 * LOOK_AHEAD, len(packets) - 1)])
+            prefetch(table.flows, table.buckets[buckets[min(row + LOOK_AHEAD, len(packets) - 1)]])
             leaving, when = _take(table, buckets[row], packets[row], when, progress)
         if leaving == NONE:
             row += 1
@@ -247,7 +256,7 @@ class FlowMeter:
             {
                 "flows ended early by a full flow table": int(self._progress["evictions"]),
                 "wild timestamps replaced": int(self._clock.state["wild"]),
-                "steps back in time": int(self._clock.state["steps_back"]),
+                "clock steps back": int(self._clock.state["steps_back"]),
             }
         )
 

@@ -4,7 +4,7 @@ from enum import IntEnum
 
 import numpy as np
 
-from netsentinel.compiled import Array, helper, record_type
+from netsentinel.compiled import Array, helper, record_type, widen
 from netsentinel.flows.records import ENDPOINTS
 
 FIN, SYN, RST, ACK = 0x01, 0x02, 0x04, 0x10
@@ -51,7 +51,7 @@ class Fate(IntEnum):
 
 @helper
 def byte(data: Array, at: int) -> int:
-    return int(np.int64(data[np.uint64(at)]))  # unsigned, or numba tests every index for counting from the end
+    return widen(data[np.uint64(at)])  # unsigned, or numba tests every index for counting from the end
 
 
 @helper

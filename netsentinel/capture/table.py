@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from netsentinel.capture.flow import FLOW
-from netsentinel.compiled import Array, Record, helper, record, record_type
+from netsentinel.compiled import Array, Record, copy_record, helper, record, record_type
 from netsentinel.compiled.hashing import mix, pick
 from netsentinel.flows.records import ORIG, RESP
 
@@ -93,7 +93,7 @@ def insert(table: Table, bucket: int) -> int:
         index = space.used
     else:
         space.free = table.flows[index].chain
-    table.flows[index] = table.flows[NONE]
+    copy_record(table.flows[index], table.flows[NONE])
     flow = table.flows[index]
     flow.bucket, flow.chain = bucket, table.buckets[bucket]
     table.buckets[bucket] = index

@@ -4,7 +4,7 @@ import numpy as np
 
 from netsentinel.capture.flow import DATA_LETTER, add_letter, add_letter_once, flip, has_letter
 from netsentinel.capture.packets import ACK, FIN, RST, SYN
-from netsentinel.compiled import Record, helper
+from netsentinel.compiled import Record, copy_record, helper, widen
 from netsentinel.flows.records import ORIG, RESP, State, letter_bits
 
 INACTIVE, PARTIAL, SYN_SENT, SYN_ACK_SENT, ESTABLISHED, CLOSED, RESET = range(7)
@@ -20,7 +20,7 @@ MAX_CONTROL_JUMP = 1 << 20  # a SYN or RST further from the stream than this is 
 @helper
 def _offset(side: Record, seq: int, near: int) -> int:
     """The offset of a sequence number, taken to lie within 2 GiB of the offset `near`."""
-    return near + int(np.int32(np.int64(seq) - np.int64(side.initial) - near))
+    return near + widen(np.int32(widen(seq) - widen(side.initial) - near))
 
 
 @helper
@@ -31,7 +31,7 @@ def _enter(side: Record, state: int) -> None:
 
 @helper
 def _begin_sequence(side: Record, packet: Record) -> None:
-    side.initial = np.int64(packet.seq) - (0 if packet.flags & SYN else 1)
+    side.initial = widen(packet.seq) - (0 if packet.flags & SYN else 1)
     side.sent_to = side.whole_to = 1
     side.acked_to = side.island_from = side.island_to = 0
 
@@ -41,7 +41,7 @@ def _note_repeat(flow: Record, direction: int, kind: int) -> None:
     """These letters appear at a side's 1st, 10th, 100th... occurrence."""
     repeats = flow.sides[direction].repeats
     repeats[kind] += 1
-    rest = np.int64(repeats[kind])
+    rest = widen(repeats[kind])
     while rest >= 10 and rest % 10 == 0:
         rest //= 10
     if rest == 1:
@@ -62,7 +62,7 @@ def _note_control(flow: Record, direction: int, letter: int, kind: int, seq: int
 
 @helper
 def _note_class(flow: Record, packet: Record, direction: int) -> None:
-    control, seq = packet.flags & (SYN | FIN | RST), np.int64(packet.seq)
+    control, seq = packet.flags & (SYN | FIN | RST), widen(packet.seq)
     if control == 0:
         if packet.payload_bytes or packet.flags & ACK:
             add_letter_once(flow, DATA_LETTER if packet.payload_bytes else ACK_LETTER, direction)
@@ -175,7 +175,7 @@ def _flip_after_syn_ack(flow: Record, packet: Record) -> None:
     flip(flow)
     if not packet.flags & SYN:
         add_letter(flow, SYN_ACK_LETTER, RESP)
-    flow.sides[RESP] = flow.sides[ORIG]
+    copy_record(flow.sides[RESP], flow.sides[ORIG])
     _enter(flow.sides[RESP], ESTABLISHED)
     flow.sides[ORIG].state = flow.sides[ORIG].prior_state = INACTIVE
 
@@ -200,7 +200,7 @@ def follow_tcp(flow: Record, packet: Record, direction: int) -> int:
     if side.state == SYN_SENT and peer.state == ESTABLISHED:  # the SYN came after its answer
         _enter(side, ESTABLISHED)
     if flags & ACK and peer.state == INACTIVE:
-        peer.initial = np.int64(packet.ack) - 1
+        peer.initial = widen(packet.ack) - 1
     elif flags & ACK:
         _acknowledge(flow, packet, direction)
     return direction

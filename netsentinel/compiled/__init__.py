@@ -1,5 +1,6 @@
 """What every numba kernel stands on: compilation, its cache, and hashing."""
 
-from netsentinel.compiled.jit import Array, Record, helper, kernel, prefetch, record, record_type
+from netsentinel.compiled.intrinsics import copy_record, prefetch, widen
+from netsentinel.compiled.jit import Array, Record, helper, kernel, record, record_type
 
-__all__ = ["Array", "Record", "helper", "kernel", "prefetch", "record", "record_type"]
+__all__ = ["Array", "Record", "copy_record", "helper", "kernel", "prefetch", "record", "record_type", "widen"]

@@ -10,9 +10,7 @@ from typing import Any, TypeAlias, TypeVar, cast
 
 import numba
 import numpy as np
-from llvmlite import ir
-from numba.core import cgutils, event
-from numba.extending import intrinsic
+from numba.core import event
 from numpy.typing import NDArray
 
 from netsentinel.compiled.cache import cache_folder
@@ -54,23 +52,6 @@ def record(dtype: np.dtype[np.void], **values: Any) -> Record:
     for name, value in values.items():
         made[name] = value
     return made
-
-
-def _prefetch(_context: Any, array: Any, index: Any) -> Any:
-    """`prefetch(array, index)` starts to load an element that will be needed soon. Any index is harmless."""
-
-    def generate(context: Any, builder: Any, _signature: Any, args: Any) -> None:
-        word, byte_pointer = ir.IntType(32), cgutils.voidptr_t
-        address = builder.gep(context.make_array(array)(context, builder, args[0]).data, [args[1]])
-        function_type = ir.FunctionType(ir.VoidType(), [byte_pointer, word, word, word])
-        function = cgutils.get_or_insert_function(builder.module, function_type, "llvm.prefetch.p0")
-        for_writing, keep_close, as_data = word(1), word(3), word(1)
-        builder.call(function, [builder.bitcast(address, byte_pointer), for_writing, keep_close, as_data])
-
-    return numba.types.void(array, numba.types.intp), generate
-
-
-prefetch: Callable[[Array, int], None] = intrinsic(_prefetch)
 
 
 @contextlib.contextmanager

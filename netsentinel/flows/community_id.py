@@ -8,7 +8,7 @@ import string
 
 import numpy as np
 
-from netsentinel.compiled import Array, Record, helper, kernel
+from netsentinel.compiled import Array, Record, helper, kernel, widen
 from netsentinel.flows.events import is_ipv4
 from netsentinel.flows.records import ICMP, ICMP_PARTNERS, ICMPV6, TCP, UDP
 from netsentinel.flows.text import ascii_array, put_byte, put_text
@@ -80,13 +80,13 @@ def _compress(words: Array, states: Array) -> None:
     """SHA-1's rounds. Row n of `states` is its variable `a` after step n - 5; b to e are the rows before."""
     for at in range(16 * LANES, ROUNDS * LANES):
         mixed = words[at - 3 * LANES] ^ words[at - 8 * LANES] ^ words[at - 14 * LANES] ^ words[at - 16 * LANES]
-        words[at] = _rotate(np.int64(mixed), 1)
+        words[at] = _rotate(widen(mixed), 1)
     for step in range(ROUNDS):
         for lane in range(LANES):
             at = step * LANES + lane
-            a, b = np.int64(states[at + 4 * LANES]), np.int64(states[at + 3 * LANES])
-            c, d, e = np.int64(states[at + 2 * LANES]), np.int64(states[at + LANES]), np.int64(states[at])
-            states[at + 5 * LANES] = _rotate(a, 5) + _blend(step, b, c, d) + e + np.int64(words[at])
+            a, b = widen(states[at + 4 * LANES]), widen(states[at + 3 * LANES])
+            c, d, e = widen(states[at + 2 * LANES]), widen(states[at + LANES]), widen(states[at])
+            states[at + 5 * LANES] = _rotate(a, 5) + _blend(step, b, c, d) + e + widen(words[at])
             states[at + 3 * LANES] = _rotate(b, 30)
 
 
@@ -95,7 +95,7 @@ def _put_digest(out: Array, states: Array, lane: int) -> None:
     at = put_text(out, 0, VERSION)
     bits = pending = 0
     for index in range(len(INITIAL)):
-        word = np.int64(states[(ROUNDS + 4 - index) * LANES + lane] + INITIAL[index]) & 0xFFFFFFFF
+        word = widen(states[(ROUNDS + 4 - index) * LANES + lane] + INITIAL[index]) & 0xFFFFFFFF
         bits, pending = bits << 32 | word, pending + 32
         while pending >= 6:
             pending -= 6
@@ -104,22 +104,22 @@ def _put_digest(out: Array, states: Array, lane: int) -> None:
 
 
 @kernel
-def _hash_all(ends: Array, words: Array, states: Array, out: Array) -> None:
-    for first in range(0, len(ends), LANES):
-        lanes = min(LANES, len(ends) - first)
+def _hash_all(records: Array, words: Array, states: Array, out: Array) -> None:
+    for first in range(0, len(records), LANES):
+        lanes = min(LANES, len(records) - first)
         for at in range(16 * LANES):
             words[at] = 0
         for at in range(5 * LANES):
             states[at] = INITIAL[4 - at // LANES]
         for lane in range(lanes):
-            _load(words, lane, ends[first + lane])
+            _load(words, lane, records[first + lane].ends)
         _compress(words, states)
         for lane in range(lanes):
             _put_digest(out[first + lane], states, lane)
 
 
-def community_ids(ends: Array) -> Array:
-    """The IDs of these endpoints with the default seed, as a row of ASCII each."""
-    out = np.empty((len(ends), LENGTH), np.uint8)
-    _hash_all(ends.copy(), np.empty(ROUNDS * LANES, np.uint32), np.empty((ROUNDS + 5) * LANES, np.uint32), out)
+def community_ids(records: Array) -> Array:
+    """The IDs of these connections or events with the default seed, as a row of ASCII each."""
+    out = np.empty((len(records), LENGTH), np.uint8)
+    _hash_all(records, np.empty(ROUNDS * LANES, np.uint32), np.empty((ROUNDS + 5) * LANES, np.uint32), out)
     return out

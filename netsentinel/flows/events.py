@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from netsentinel.compiled import Record, helper
+from netsentinel.compiled import Record, copy_record, helper
 from netsentinel.flows.records import (
     ICMP,
     ICMPV6,
@@ -20,7 +20,8 @@ FLIPPED = letter_bits("^")
 SYN = letter_bits("S")
 WENT_ON = letter_bits("AD")
 ACCEPTED = letter_bits("h")
-TOOK_PART = letter_bits("hd")
+RESET = letter_bits("r")
+TOOK_PART = letter_bits("hadf")
 PAYLOAD = letter_bits("Dd")
 UNCOUNTED = letter_bits("C")  # the originator did send, but Zeek disbelieved the checksums
 ANSWERS_ONLY = letter_bits("^HRWhrw")
@@ -59,7 +60,7 @@ def _tcp_outcome(conn: Record) -> int:
         return Outcome.HALF_OPEN.value
     if letters and not letters & ~ANSWERS_ONLY:
         return Outcome.REPLY.value
-    if (conn.state == State.REJ or conn.state == State.RSTRH) and not letters & TOOK_PART:
+    if conn.state == State.REJ or ((conn.state == State.RSTRH or letters & RESET) and not letters & TOOK_PART):
         return Outcome.REFUSED.value
     if SILENT_RESPONDER[conn.state] or (conn.packets[ORIG] and not conn.packets[RESP]):
         return Outcome.UNANSWERED.value
@@ -94,7 +95,7 @@ def describe(event: Record, conn: Record) -> None:
     Zeek makes the victim of a reflected flood the originator, since the packets come from a server's port.
     Detection needs the sender, so such a flow is turned back.
     """
-    event.ends = conn.ends
+    copy_record(event.ends, conn.ends)
     event.flow = conn.id
     event.start = conn.start
     event.turned = conn.letters & FLIPPED != 0 and conn.letters & UNCOUNTED == 0 and conn.packets[ORIG] == 0

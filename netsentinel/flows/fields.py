@@ -16,31 +16,55 @@ class Flows:
     """
 
     def __init__(self, events: Array) -> None:
-        self.events = events
+        self._events = events
         self._columns: dict[Hashable, Array] = {}
 
     def __len__(self) -> int:
-        return len(self.events)
+        return len(self._events)
 
     def __getitem__(self, field: str) -> Array:
-        return self.remember(field, lambda: np.ascontiguousarray(self._read(field)))
+        return self.remember(field, lambda flows: np.ascontiguousarray(flows._read(field)))
+
+    @property
+    def events(self) -> Array:
+        return self._events
 
     def key(self, fields: tuple[str, ...]) -> Array:
         """One hash per event of these fields together."""
-        return self.remember(fields, lambda: hash_rows(*(self[field] for field in fields)))
+        return self.remember(fields, lambda flows: hash_rows(*(flows[field] for field in fields)))
 
-    def remember(self, name: Hashable, work_out: Callable[[], Array]) -> Array:
+    def remember(self, name: Hashable, work_out: Callable[["Flows"], Array]) -> Array:
         if name not in self._columns:
-            self._columns[name] = work_out()
+            self._columns[name] = work_out(self)
         return self._columns[name]
 
+    def take(self, rows: Array) -> "Flows":
+        """Some of the events, which share the work on their columns with the rest."""
+        return self if len(rows) == len(self) and (rows[1:] > rows[:-1]).all() else _Subset(self, rows)
+
     def where(self, chosen: Array) -> "Flows":
-        return self if chosen.all() else Flows(self.events.compress(chosen))
+        return self if chosen.all() else _Subset(self, np.flatnonzero(chosen))
 
     def _read(self, field: str) -> Array:
         if field in DERIVED:
             return DERIVED[field](self)
-        return self.events["ends"][field] if field in (ENDPOINTS.names or ()) else self.events[field]
+        return self._events["ends"][field] if field in (ENDPOINTS.names or ()) else self._events[field]
+
+
+class _Subset(Flows):
+    def __init__(self, whole: Flows, rows: Array) -> None:
+        self._whole, self._rows = whole, rows
+        self._columns = {}
+
+    def __len__(self) -> int:
+        return len(self._rows)
+
+    @property
+    def events(self) -> Array:
+        return self._whole.events.take(self._rows)
+
+    def remember(self, name: Hashable, work_out: Callable[[Flows], Array]) -> Array:
+        return super().remember(name, lambda _: self._whole.remember(name, work_out).take(self._rows))
 
 
 def _dst_net(flows: Flows) -> Array:

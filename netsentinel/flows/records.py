@@ -107,6 +107,7 @@ EVENT = record_type(
     turned="?",  # only Zeek's responder ever sent, so here it is the source
     uid=f"S{MAX_UID}",  # the input's own; empty when it has none
 )
+OPAQUE_EVENT = np.dtype(f"V{EVENT.itemsize}")  # NumPy copies records faster when it cannot see their fields
 
 
 def letter_bits(letters: str) -> int:

@@ -7,8 +7,9 @@ import numpy as np
 from netsentinel.compiled import Array
 from netsentinel.consensus.panel import ALERT, Jury
 from netsentinel.flows.fields import Flows
-from netsentinel.flows.records import END_OF_TIME, EVENT, MINUTE, Outcome
+from netsentinel.flows.records import EVENT, MINUTE, Outcome
 from netsentinel.incidents.distinct import DistinctSet
+from netsentinel.incidents.span import Span
 
 MAX_SAMPLES = 10
 MIN_QUIET = 10 * MINUTE  # attacks come in waves, and a pause between two is no new attack
@@ -34,9 +35,9 @@ class Episode:
         """`opening` is what its first flagged event claimed, without bystanders; that event is the last."""
         self.jury, self.party = jury, party
         self.position, self.opened, self.last_flagged = position, clock, clock
-        self.host = int(opening[party][-1])
+        self.host, self._proto = int(opening[party][-1]), opening["proto"][-1]
         self.is_backscatter = bool(np.mean(opening["outcome"] == Outcome.REPLY) > 0.5)
-        self.start, self.end = END_OF_TIME, 0
+        self.span = Span()
         self.score = 0.0
         self.peak = Peak(-1, 0, 0, np.empty(0), {})
         self.flows = self.packets = 0
@@ -54,9 +55,8 @@ class Episode:
     def take(self, claimed: Flows, counted: Array) -> None:
         """Bystanders are what a scanner found open, and so part of its scan; a victim's are its real clients."""
         own = claimed.where(counted)
-        tried = claimed if self.jury.panel.party == "src" else own
-        self.start = min(self.start, int(own["ts"].min()))
-        self.end = max(self.end, int((own["ts"] + own["span"]).max()))
+        tried = claimed.where(counted | (claimed["proto"] == self._proto)) if self.jury.panel.party == "src" else own
+        self.span.add(own)
         self.flows += int(np.count_nonzero(own["opens"]))
         self.packets += int(own["packets"].sum())
         self.sources.add(own["src"])

@@ -47,8 +47,8 @@ def explain(episodes: Sequence[Episode], sensor: str) -> Incident:
         behaviour=behaviour.behaviour,
         sentence=sentence,
         score=max(episode.score for episode in peers),
-        start=min(episode.start for episode in peers),
-        end=max(episode.end for episode in peers),
+        start=min(episode.span.start for episode in peers),
+        end=max(episode.span.main_end for episode in peers),
         source=first.src if sources == 1 else None,
         target=first.dst if targets == 1 else None,
         port=first.dst_port if ports == 1 and first.proto in (TCP, UDP) else None,
@@ -103,15 +103,16 @@ def _samples(events: Array) -> tuple[Sample, ...]:
         addresses(ends, "dst").astype(str).tolist(),
         ends["dst_port"].tolist(),
         ends["proto"].tolist(),
-        [row.tobytes().decode() for row in community_ids(ends)],
+        [row.tobytes().decode() for row in community_ids(events)],
     )
     return tuple(Sample(*row) for row in zip(*columns, strict=True))
 
 
 def _selectors(episode: Episode) -> Iterator[Selector]:
     panel, subjects, host = episode.jury.panel, episode.subjects.hashes(), hash_rows(np.array([episode.host]))
+    start, end = episode.span.start, episode.span.main_end
     if len(subjects) <= EXACT:
-        yield Selector(panel.flows, panel.subject, subjects, episode.start, episode.end)
+        yield Selector(panel.flows, panel.subject, subjects, start, end)
     else:  # too many to list, so everything of this kind from its party
-        yield Selector(panel.flows, (episode.party,), host, episode.start, episode.end)
-    yield Selector(REPLIES, ("dst" if episode.party == "src" else "src",), host, episode.start, episode.end + SLICE)
+        yield Selector(panel.flows, (episode.party,), host, start, end)
+    yield Selector(REPLIES, ("dst" if episode.party == "src" else "src",), host, start, end + SLICE)

@@ -43,12 +43,12 @@ class Follower:
             first, birth = own[0], int(births[own[0]])
             if birth not in self._open:
                 by_first = claimed[(claims.claimants[claimed] == first) & claims.counted[claimed]]
-                opening = Flows(self._ring.events(claims.positions[by_first]))
+                opening = self._ring.flows(claims.positions[by_first])
                 position, party = self._ring.batch_position + int(rows[first]), "dst" if on_victim[first] else "src"
                 self._open[birth] = Episode(self._jury, party, opening, position, int(clocks[first]))
                 yield self._open[birth], opening
             episode, strongest = self._open[birth], own[strengths[own].argmax()]
-            episode.take(Flows(self._ring.events(claims.positions[claimed])), claims.counted[claimed])
+            episode.take(self._ring.flows(claims.positions[claimed]), claims.counted[claimed])
             episode.last_flagged = int(clocks[own[-1]])
             episode.score = max(episode.score, float(verdict.scores[chosen[own]].max()))
             if strengths[strongest] > episode.peak.strength:
@@ -68,12 +68,12 @@ class Follower:
 
     def _strengths(self, verdict: Verdict, chosen: Array) -> Array:
         """One number that orders events as `Peak` describes."""
-        strengths, excess = 1000.0 * verdict.grades[chosen], np.zeros(len(chosen))
+        votes, excess = verdict.grades * np.int16(1000), np.zeros(len(verdict.rows), np.float32)
         for values, levels, rule in zip(verdict.values, verdict.levels, self._jury.panel.rules.values(), strict=False):
-            strengths += np.maximum(levels[chosen], 0)
+            votes += np.maximum(levels, 0)
             if not rule.share:
-                excess += values[chosen] / rule.at_least[-1]
-        return strengths + excess / (1 + excess)
+                excess += values / rule.at_least[-1]
+        return (votes + (1 - 1 / (1 + excess.astype(float))))[chosen]
 
     def _peak(self, scored: Scored, index: int, strength: float) -> Peak:
         panel, verdict = self._jury.panel, scored.verdicts[self._jury.name]
@@ -84,5 +84,7 @@ class Follower:
 
 def _groups(labels: Array) -> list[Array]:
     """The indexes of each label, in order."""
+    if (labels == labels[0]).all():
+        return [np.arange(len(labels))]
     order = np.argsort(labels, kind="stable")
     return np.split(order, np.flatnonzero(np.diff(labels[order])) + 1)

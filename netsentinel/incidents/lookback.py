@@ -9,7 +9,8 @@ from typing import NamedTuple
 import numpy as np
 
 from netsentinel.compiled import Array, Record, helper, kernel, prefetch, record_type
-from netsentinel.flows.records import EVENT, SLICE
+from netsentinel.flows.fields import Flows
+from netsentinel.flows.records import EVENT, OPAQUE_EVENT, SLICE
 from netsentinel.rules.subjects import CAPACITY, LOOK_AHEAD, Places
 
 RING = 1 << 18
@@ -38,23 +39,22 @@ class Chains(NamedTuple):
 
 class Ring:
     def __init__(self) -> None:
-        self._events = np.zeros(RING, EVENT)
+        self._events = np.zeros(RING, OPAQUE_EVENT)
+        self._batch = Flows(np.empty(0, EVENT))
         self.clocks = np.zeros(RING, np.int64)
-        self.batch_position = self._end = 0
+        self.batch_position = 0
 
-    def add(self, events: Array) -> None:
-        self.batch_position, self._end = self._end, self._end + len(events)
-        _store(self._events, self.clocks, self.batch_position, events)
+    def add(self, batch: Flows) -> None:
+        self.batch_position += len(self._batch)
+        self._batch, first = batch, self.batch_position % RING
+        for ring, column in ((self._events, batch.events.view(OPAQUE_EVENT)), (self.clocks, batch["clock"])):
+            fitting, wrapped = np.split(column, [RING - first])
+            ring[first : first + len(fitting)], ring[: len(wrapped)] = fitting, wrapped
 
-    def events(self, positions: Array) -> Array:
-        return self._events.take(positions & (RING - 1))
-
-
-@kernel
-def _store(ring: Array, clocks: Array, position: int, events: Array) -> None:
-    for row in range(len(events)):
-        ring[_slot(position + row)] = events[row]
-        clocks[_slot(position + row)] = events[row].clock
+    def flows(self, positions: Array) -> Flows:
+        if positions.min() >= self.batch_position:
+            return self._batch.take(positions - self.batch_position)
+        return Flows(self._events.take(positions % RING).view(EVENT))
 
 
 @helper

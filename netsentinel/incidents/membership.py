@@ -17,10 +17,10 @@ class Membership:
         for number, incident in enumerate(incidents):
             for flows, fields, keys, start, end in incident.selectors:
                 kinds.setdefault((flows, fields), []).append((number, start, end, keys.tolist()))
-        schema = {"number": pl.Int64, "start": pl.Int64, "end": pl.Int64, "key": pl.List(pl.Int64)}
+        columns = ["number", "start", "end", "key"]
         # Where selectors overlap, the one that names a source is the more exact: a scan hides in no flood.
         self._tables = {
-            kind: pl.DataFrame(kinds[kind], schema, orient="row").explode("key").sort("start")
+            kind: pl.DataFrame(kinds[kind], columns, orient="row").explode("key").sort("start")
             for kind in sorted(kinds, key=lambda kind: ("src" in kind[1], len(kind[1])))
         }
 

@@ -42,7 +42,7 @@ class Tracker:
         self._dropped = 0
 
     def update(self, scored: Scored) -> None:
-        self._ring.add(scored.flows.events)
+        self._ring.add(scored.flows)
         opened = [new for follower in self._followers for new in follower.follow(scored)]
         for episode, opening in sorted(opened, key=lambda new: new[0].position):
             self._file(episode, self._roles(episode, opening))

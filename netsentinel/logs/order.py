@@ -7,14 +7,13 @@ from typing import IO
 import numpy as np
 
 from netsentinel.compiled import Array
-from netsentinel.flows.records import EVENT
+from netsentinel.flows.records import EVENT, OPAQUE_EVENT
 
 RUN = 262_144  # events sorted in memory at once
-OPAQUE = np.dtype(f"V{EVENT.itemsize}")  # NumPy copies records faster when it cannot see their fields
 
 
 def _sorted(parts: list[Array]) -> Array:
-    events = np.concatenate([part.view(OPAQUE) for part in parts]).view(EVENT)
+    events = np.concatenate([part.view(OPAQUE_EVENT) for part in parts]).view(EVENT)
     return events.take(np.argsort(events["clock"], kind="stable"))
 
 

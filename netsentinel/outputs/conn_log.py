@@ -4,7 +4,7 @@ from typing import BinaryIO
 
 import numpy as np
 
-from netsentinel.compiled import Array, Record, helper, kernel
+from netsentinel.compiled import Array, Record, helper, kernel, widen
 from netsentinel.flows.community_id import community_ids
 from netsentinel.flows.records import ORIG, PROTOCOL_NAMES, RESP, SECOND, State
 from netsentinel.flows.text import (
@@ -75,8 +75,8 @@ def _row(out: Array, at: int, conn: Record, community_id: Array) -> int:
     ends = conn.ends
     at = _time_field(out, at, conn.start)
     at = put_byte(out, put_uid(out, at, conn.id, conn.start), TAB)
-    at = _endpoint_fields(out, at, ends.src_hi, ends.src_lo, np.int64(ends.src_port))
-    at = _endpoint_fields(out, at, ends.dst_hi, ends.dst_lo, np.int64(ends.dst_port))
+    at = _endpoint_fields(out, at, ends.src_hi, ends.src_lo, widen(ends.src_port))
+    at = _endpoint_fields(out, at, ends.dst_hi, ends.dst_lo, widen(ends.dst_port))
     at = _text_field(out, at, PROTOCOLS[ends.proto])
     at = _unset_fields(out, at, 1)  # service
     if conn.duration:
@@ -91,7 +91,7 @@ def _row(out: Array, at: int, conn: Record, community_id: Array) -> int:
     for direction in range(2):
         at = _number_field(out, _number_field(out, at, conn.packets[direction]), conn.ip_bytes[direction])
     at = _unset_fields(out, at, 1)  # tunnel_parents
-    at = _number_field(out, at, np.int64(ends.proto))
+    at = _number_field(out, at, widen(ends.proto))
     return put_byte(out, put_text(out, at, community_id), NEWLINE)
 
 
@@ -113,7 +113,7 @@ class ConnLog:
             self._file.write(zeek.header("conn", COLUMNS, int(connections[0]["start"])))
         for first in range(0, len(connections), ROWS_AT_ONCE):
             some = connections[first : first + ROWS_AT_ONCE]
-            length = _rows(some, community_ids(some["ends"]), self._text)
+            length = _rows(some, community_ids(some), self._text)
             self._file.write(self._text[:length].data)
 
     def close(self, time: int) -> None:

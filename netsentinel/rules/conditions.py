@@ -71,12 +71,12 @@ class Filter(Model):
     unless: Conditions = ()
 
     def passes(self, flows: Flows) -> Array:
-        def work_out() -> Array:
-            passed = np.zeros(len(flows), bool)
-            for condition in self.when:
-                passed |= condition.holds(flows)
-            for condition in self.unless:
-                passed &= ~condition.holds(flows)
-            return passed
+        return flows.remember(self, self._apply)
 
-        return flows.remember(self, work_out)
+    def _apply(self, flows: Flows) -> Array:
+        passed = np.zeros(len(flows), bool)
+        for condition in self.when:
+            passed |= condition.holds(flows)
+        for condition in self.unless:
+            passed &= ~condition.holds(flows)
+        return passed

@@ -8,7 +8,7 @@ from netsentinel.compiled import Array, Record, helper, kernel, prefetch, record
 from netsentinel.compiled.hashing import pick
 from netsentinel.flows.records import SECOND
 
-CAPACITY = 1 << 18
+CAPACITY = 1 << 17
 WAYS = 4  # the rows that a key may use; together they fill one cache line
 LOOK_AHEAD = 16
 
@@ -47,7 +47,7 @@ def _find_or_admit(entries: Array, state: Record, key: int, second: int) -> int:
         way = (turn + state.births) & (WAYS - 1)
         cheapest = min(cheapest, _worth(entries[np.uint64(first + way)], second, state.patience) << 8 | turn << 4 | way)
     row = first + (cheapest & 0xF)
-    state.evictions += cheapest >> 8 > 0
+    state.evictions += cheapest >> 8 > 1  # a subject seen once had no history to lose
     state.births += 1
     entry = entries[np.uint64(row)]
     entry.tag, entry.birth, entry.hits = tag, state.births, 0

@@ -8,12 +8,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from netsentinel.compiled import Array, Record, helper, kernel, prefetch, record_type
+from netsentinel.compiled import Array, Record, helper, kernel, prefetch, record_type, widen
 from netsentinel.compiled.hashing import mix
 from netsentinel.rules.subjects import LOOK_AHEAD, WAYS, Places, aligned_zeros, first_way
 
 STEPS = 5
-SIGHTINGS_PER_SUBJECT = 2
+SIGHTINGS_PER_SUBJECT = 4
 
 CELL = record_type(step="i8", birth="i4", counts=("f4", STEPS))  # counts[0] is the newest step's
 SIGHTING = record_type(tag="i4", step="i4", row="u4", birth="i4")  # when a subject last met a value
@@ -32,8 +32,11 @@ class Stream(NamedTuple):
 def _roll(cell: Record, birth: int, step: int) -> None:
     """Slide a subject's window on to this step."""
     shift = step - cell.step if cell.birth == birth else STEPS
-    if shift:
-        cell.birth, cell.step = birth, step
+    cell.birth, cell.step = birth, step
+    if shift >= STEPS:
+        for age in range(STEPS):
+            cell.counts[age] = 0
+    elif shift:
         for age in range(STEPS - 1, -1, -1):
             cell.counts[age] = cell.counts[age - shift] if age >= shift else 0
 
@@ -46,15 +49,10 @@ def _total(cell: Record) -> float:
     return total
 
 
-@helper
-def _coming_row(stream: Stream, event: int) -> int:
-    return stream.places.rows[min(event + LOOK_AHEAD, len(stream.steps) - 1)]
-
-
 @kernel
 def _sum(cells: Array, stream: Stream, totals: Array) -> None:
     for event in range(len(totals)):
-        prefetch(cells, _coming_row(stream, event))
+        prefetch(cells, stream.places.rows[min(event + LOOK_AHEAD, len(totals) - 1)])
         cell = cells[stream.places.rows[event]]
         _roll(cell, stream.places.births[event], stream.steps[event])
         cell.counts[0] += stream.values[event] * stream.counted[event]
@@ -64,55 +62,59 @@ def _sum(cells: Array, stream: Stream, totals: Array) -> None:
 @helper
 def _age(sighting: Record, step: int) -> int:
     """In steps, and at most STEPS, which means that it counts no more."""
-    return min(np.int64(np.uint32(step - sighting.step)), STEPS) if sighting.birth else STEPS
+    return min(widen(np.uint32(step - sighting.step)), STEPS) if sighting.birth else STEPS
 
 
 @helper
-def _forget(cells: Array, sighting: Record, step: int) -> None:
-    if _age(sighting, step) < STEPS and cells[sighting.row].birth == sighting.birth:
-        owner = cells[sighting.row]
-        owner.counts[_age(sighting, owner.step)] -= 1
+def _forget(cells: Array, sighting: Record, step: int) -> bool:
+    """Take a sighting out of its subject's count. Return whether it was in it."""
+    if _age(sighting, step) == STEPS or cells[sighting.row].birth != sighting.birth:
+        return False
+    owner = cells[sighting.row]
+    owner.counts[_age(sighting, owner.step)] -= 1
+    return True
 
 
 @helper
-def _place(shared: Array, own: Record, key: int, birth: int, step: int) -> Record:
+def _shared_place(shared: Array, own: Record, key: int, birth: int, step: int) -> Record:
     """Where a value was last noted, or else where to note it.
 
-    Each subject has one place of its own, so that subjects which meet one value, as forged sources do, leave
-    the shared places alone. Those go to the expired first, and then the newest: old state outlasts a storm.
+    Expired places go first, and then the newest, so that old state outlasts a storm.
     """
-    tag = np.int32(key >> 32)
-    if own.birth != birth or own.tag == tag:
-        return own
     first = first_way(key, len(shared))
-    choice, best = first, -1
-    for way in range(first, first + WAYS):
-        if shared[way].tag == tag and shared[way].birth == birth:
-            return shared[way]
-        age = _age(shared[way], step)
-        appeal = STEPS + 1 if age == STEPS else STEPS - age
-        if appeal > best:
-            choice, best = way, appeal
-    return own if _age(own, step) == STEPS else shared[choice]
+    best = 0
+    for way in range(WAYS):
+        sighting = shared[np.uint64(first + way)]
+        if sighting.tag == np.int32(key >> 32) and sighting.birth == birth:
+            return sighting
+        age = _age(sighting, step)
+        best = max(best, (STEPS + 1 if age == STEPS else STEPS - age) * WAYS + way)
+    return own if _age(own, step) == STEPS else shared[first + best % WAYS]
 
 
 @kernel
 def _count_distinct(cells: Array, owned: Array, shared: Array, stream: Stream, totals: Array) -> int:
-    """Return how many values were forgotten early."""
+    """Return how many values were forgotten early.
+
+    Each subject owns one place, so that those which meet one value, as forged sources do, share none.
+    """
     evictions = 0
     for event in range(len(totals)):
-        prefetch(cells, _coming_row(stream, event))
-        prefetch(owned, _coming_row(stream, event))
+        coming = min(event + LOOK_AHEAD, len(totals) - 1)
+        prefetch(cells, stream.places.rows[coming])
+        prefetch(owned, stream.places.rows[coming])
         row, birth, step = stream.places.rows[event], stream.places.births[event], stream.steps[event]
-        cell = cells[row]
+        cell, sighting = cells[row], owned[row]
         _roll(cell, birth, step)
         if stream.counted[event]:
             key = mix(birth, stream.values[event])
-            sighting = _place(shared, owned[row], key, birth, step)
-            alive = _age(sighting, step) < STEPS and cells[sighting.row].birth == sighting.birth
-            evictions += alive and sighting.tag != np.int32(key >> 32)
-            _forget(cells, sighting, step)
-            sighting.tag, sighting.step, sighting.row, sighting.birth = key >> 32, step, row, birth
+            tag = np.int32(key >> 32)
+            if sighting.birth == birth:
+                if sighting.tag != tag:
+                    prefetch(shared, first_way(mix(stream.places.births[coming], stream.values[coming]), len(shared)))
+                    sighting = _shared_place(shared, sighting, key, birth, step)
+                evictions += _forget(cells, sighting, step) and sighting.tag != tag
+            sighting.tag, sighting.step, sighting.row, sighting.birth = tag, step, row, birth
             cell.counts[0] += 1
         totals[event] = _total(cell)
     return evictions

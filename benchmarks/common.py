@@ -1,0 +1,20 @@
+"""What the benchmarks share."""
+
+import os
+import platform
+from pathlib import Path
+
+SHARED = Path(os.environ.get("NETSENTINEL_SHARED", Path(__file__).parents[2] / "shared"))
+
+
+def machine():
+    lines = Path("/proc/cpuinfo").read_text().splitlines() if Path("/proc/cpuinfo").exists() else []
+    model = next((line.split(": ")[1] for line in lines if line.startswith("model name")), platform.machine())
+    return f"{model}, {os.cpu_count()} cores, Python {platform.python_version()}"
+
+
+def print_table(header, rows):
+    """In Markdown, so that it can go into the docs as it is."""
+    for row in (header, ["---"] * len(header), *rows):
+        print("| " + " | ".join(map(str, row)) + " |")
+    print(flush=True)
