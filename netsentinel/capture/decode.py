@@ -7,7 +7,7 @@ makes greater. Checksums are not verified, since offload leaves them wrong in go
 from netsentinel.capture.link import find_ip
 from netsentinel.capture.packets import Fate, be16, be32, be64, byte
 from netsentinel.compiled import Array, Record, helper, kernel
-from netsentinel.flows.records import ICMP, ICMP_PARTNERS, ICMPV6, IPV4_PREFIX, TCP, UDP
+from netsentinel.flows.records import ICMP, ICMP_PARTNERS, ICMPV6, IPV4_PREFIX, SCTP, TCP, UDP
 
 MAX_EXTENSIONS = 8
 HOP_BY_HOP, ROUTING, FRAGMENT, AUTHENTICATION, DESTINATION_OPTIONS = 0, 43, 44, 51, 60
@@ -76,6 +76,8 @@ def _transport(data: Array, length: int, fragmented: bool, packet: Record) -> Fa
         return _udp(data, length, fragmented, packet)
     if proto in (ICMP, ICMPV6):
         return _icmp(data, length, packet)
+    if proto == SCTP and len(data) >= 4:  # its Community ID includes the ports
+        packet.ends.src_port, packet.ends.dst_port = be16(data, 0), be16(data, 2)
     return Fate.DECODED
 
 

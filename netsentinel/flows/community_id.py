@@ -10,13 +10,12 @@ import numpy as np
 
 from netsentinel.compiled import Array, Record, helper, kernel, widen
 from netsentinel.flows.events import is_ipv4
-from netsentinel.flows.records import ICMP, ICMP_PARTNERS, ICMPV6, TCP, UDP
+from netsentinel.flows.records import ICMP, ICMP_PARTNERS, ICMPV6, SCTP, TCP, UDP
 from netsentinel.flows.text import ascii_array, put_byte, put_text
 
 LENGTH = 30
 LANES = 64
 ROUNDS = 80
-SCTP = 132
 INITIAL = np.array([0x67452301, 0xEFCDAB89, 0x98BADCFE, 0x10325476, 0xC3D2E1F0], np.uint32)
 BASE64 = ascii_array(string.ascii_uppercase + string.ascii_lowercase + string.digits + "+/")
 VERSION = ascii_array("1:")

@@ -24,6 +24,7 @@ RESET = letter_bits("r")
 TOOK_PART = letter_bits("hadf")
 PAYLOAD = letter_bits("Dd")
 UNCOUNTED = letter_bits("C")  # the originator did send, but Zeek disbelieved the checksums
+OWN_ANSWER = letter_bits("HR")
 ANSWERS_ONLY = letter_bits("^HRWhrw")
 SILENT_RESPONDER = np.isin(np.arange(len(State)), [State.S0, State.SH, State.RSTOS0])
 ICMP_REQUESTS = np.isin(np.arange(256), [8, 13, 15, 17])
@@ -58,7 +59,7 @@ def _tcp_outcome(conn: Record) -> int:
         return Outcome.COMPLETED.value  # even on a tap that misses the answers
     if letters & SYN and letters & ACCEPTED:
         return Outcome.HALF_OPEN.value
-    if letters and not letters & ~ANSWERS_ONLY:
+    if letters & (FLIPPED | OWN_ANSWER) and not letters & ~ANSWERS_ONLY:
         return Outcome.REPLY.value
     if conn.state == State.REJ or ((conn.state == State.RSTRH or letters & RESET) and not letters & TOOK_PART):
         return Outcome.REFUSED.value

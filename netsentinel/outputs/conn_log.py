@@ -6,7 +6,7 @@ import numpy as np
 
 from netsentinel.compiled import Array, Record, helper, kernel, widen
 from netsentinel.flows.community_id import community_ids
-from netsentinel.flows.records import ORIG, PROTOCOL_NAMES, RESP, SECOND, State
+from netsentinel.flows.records import ORIG, PROTOCOL_NAMES, RESP, SCTP, SECOND, State
 from netsentinel.flows.text import (
     DOT,
     NEWLINE,
@@ -73,10 +73,11 @@ def _endpoint_fields(out: Array, at: int, hi: int, lo: int, port: int) -> int:
 @helper
 def _row(out: Array, at: int, conn: Record, community_id: Array) -> int:
     ends = conn.ends
+    has_ports = ends.proto != SCTP  # to Zeek
     at = _time_field(out, at, conn.start)
     at = put_byte(out, put_uid(out, at, conn.id, conn.start), TAB)
-    at = _endpoint_fields(out, at, ends.src_hi, ends.src_lo, widen(ends.src_port))
-    at = _endpoint_fields(out, at, ends.dst_hi, ends.dst_lo, widen(ends.dst_port))
+    at = _endpoint_fields(out, at, ends.src_hi, ends.src_lo, widen(ends.src_port) * has_ports)
+    at = _endpoint_fields(out, at, ends.dst_hi, ends.dst_lo, widen(ends.dst_port) * has_ports)
     at = _text_field(out, at, PROTOCOLS[ends.proto])
     at = _unset_fields(out, at, 1)  # service
     if conn.duration:

@@ -1,0 +1,149 @@
+"""`netsentinel analyze` beside two C flow meters, whole processes, in one run.
+
+Needs nfpcapd (Debian's nfdump), suricata, GNU time, the shared folder, and 12 GB of disk. Run it on an idle machine.
+"""
+
+import argparse
+import json
+import os
+import re
+import shutil
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+from typing import NamedTuple
+
+import polars as pl
+from common import SHARED, machine, print_table
+
+from netsentinel.detectors.on_flows import LEARNED
+
+NETSENTINEL = [sys.executable, "-m", "netsentinel"]
+SAMPLE = Path(__file__).parents[1] / "pcaps" / "office.pcap.gz"
+FLOWS_ONLY = """%YAML 1.1
+---
+outputs:
+  - eve-log: {enabled: yes, filename: eve.json, types: [flow]}
+stats: {enabled: no}
+flow: {memcap: 4gb}
+stream: {checksum-validation: no}
+"""
+
+
+class Run(NamedTuple):
+    seconds: float
+    megabytes: float
+    printed: str
+
+
+def run(command, **settings):
+    """GNU time reads the peak memory: a child of ours would start from our own peak."""
+    start = time.perf_counter()
+    done = subprocess.run(["time", "-f", "\n%M", *command], capture_output=True, text=True, env=os.environ | settings)
+    seconds = time.perf_counter() - start
+    if done.returncode:
+        raise SystemExit(f"{command} failed:\n{done.stderr}")
+    return Run(seconds, int(done.stderr.split()[-1]) * 1024 / 1e6, done.stdout)
+
+
+def make_load(capture, *options):
+    return json.loads(subprocess.check_output([sys.executable, SHARED / "tools/make-load", *options, capture]))
+
+
+def fresh_run(name, capture, out):
+    """With an empty output folder and the capture in the page cache."""
+    shutil.rmtree(out, ignore_errors=True)
+    out.mkdir()
+    (out / "suricata.yaml").write_text(FLOWS_ONLY)
+    os.sync()
+    with capture.open("rb", buffering=0) as file:
+        while file.read(1 << 20):
+            pass
+    commands = {
+        "nfpcapd": ["nfpcapd", "-r", capture, "-w", out],
+        "suricata": [
+            "suricata",
+            "-c",
+            out / "suricata.yaml",
+            "-r",
+            capture,
+            "-l",
+            out,
+            "-k",
+            "none",
+            "--disable-detection",
+        ],
+        "netsentinel": [*NETSENTINEL, "analyze", capture, "-o", out],
+    }
+    return run(commands[name])
+
+
+def check(ours, out, totals, alerts):
+    """Speed must not come from skipped work."""
+    log = pl.scan_csv(out / "conn.log", separator="\t", comment_prefix="#", has_header=False, infer_schema=False)
+    orig_packets, orig_bytes, resp_packets, resp_bytes = (pl.nth(n).cast(pl.Int64).sum() for n in range(16, 20))
+    sums = log.select(flows=pl.len(), packets=orig_packets + resp_packets, ip_bytes=orig_bytes + resp_bytes)
+    logged = sums.collect(engine="streaming").row(0, named=True)
+    assert (logged["packets"], logged["ip_bytes"]) == (totals["packets"], totals["ip_bytes"]), (logged, totals)
+    assert totals["flows"] <= logged["flows"] <= 1.0001 * totals["flows"]  # a timeout may split a slow flow
+    learned = re.search(r"Learned +(.*) scored ([\d,]+) flows", ours.printed)
+    assert learned[1].count(",") + 1 >= 2 and set(learned[1].split(", ")) <= set(LEARNED), learned[0]
+    assert int(learned[2].replace(",", "")) == logged["flows"], learned[0]
+    assert len((out / "eve.json").read_text().splitlines()) == alerts
+
+
+def median(runs):
+    return statistics.median(each.seconds for each in runs)
+
+
+def side_by_side(profile, folder, repeats):
+    capture, out = folder / "load.pcap", folder / "out"
+    totals = make_load(capture, profile)
+    runs = {"nfpcapd": [], "suricata": [], "netsentinel": []}
+    for _ in range(repeats):
+        for name, its_runs in runs.items():
+            its_runs.append(fresh_run(name, capture, out))
+        check(runs["netsentinel"][-1], out, totals, alerts=int(profile == "flood"))
+    cells = [f"{median(each):.2f} s, {max(one.megabytes for one in each):,.0f} MB" for each in runs.values()]
+    ratios = [f"{median(runs['netsentinel']) / median(runs[peer]):.2f}" for peer in ("nfpcapd", "suricata")]
+    return [f"{profile}: {totals['packets']:,} packets, {totals['flows']:,} flows", *cells, *ratios]
+
+
+def tenfold_flood(folder):
+    capture, out = folder / "load.pcap", folder / "out"
+    totals = make_load(capture, "flood", "--flows", "20000000")
+    ours = fresh_run("netsentinel", capture, out)
+    check(ours, out, totals, alerts=1)
+    return ["flood, 20,000,000 flows", f"{ours.seconds:.1f} s, {ours.megabytes:.0f} MB", "under 600 MB"]
+
+
+def small_jobs(folder):
+    analyze = [*NETSENTINEL, "analyze", SAMPLE, "-o", folder / "small"]
+    yield (
+        "first run, which compiles",
+        f"{run(analyze, NUMBA_CACHE_DIR=str(folder / 'cache')).seconds:.1f} s",
+        "under 45 s",
+    )
+    run(analyze)
+    yield "the sample capture", f"{median(run(analyze) for _ in range(5)):.2f} s", "under 1.5 s"
+    yield "`--help`", f"{median(run([*NETSENTINEL, '--help']) for _ in range(5)):.2f} s", "under 0.3 s"
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--repeats", type=int, default=3)
+    repeats = parser.parse_args().repeats
+    print(f"{machine()}; median of {repeats}. The target is 0.50 of nfpcapd's time.\n")
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        others = list(small_jobs(folder))
+        rows = [side_by_side(profile, folder, repeats) for profile in ("office", "flood")]
+        print_table(["Input", "nfpcapd", "Suricata", "NetSentinel", "of nfpcapd's", "of Suricata's"], rows)
+        print_table(["Job", "Measured", "Target"], [*others, tenfold_flood(folder)])
+
+
+if __name__ == "__main__":
+    main()
