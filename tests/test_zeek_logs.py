@@ -54,12 +54,13 @@ def iso(found):
 
 SAVED_AS = {
     "crlf": lambda log: log.replace("\n", "\r\n"),
+    "cr": lambda log: log.replace("\n", "\r"),
     "byte order mark": lambda log: "\ufeff" + log,
     "plain header": plain,
     "commas": lambda log: plain(log).replace("\t", ","),
     "semicolons": lambda log: plain(log).replace("\t", ";"),
     "quoted": lambda log: re.sub(r"[^\t\n]+", r'"\g<0>"', plain(log)).replace("\t", ","),
-    "title and empty rows": lambda log: "Connections, Monday\n\n" + plain(log).replace("\n", "\n\n"),
+    "title and empty rows": lambda log: "Connections, Monday\n\n" + plain(log).replace("\n", "\n\n  \n"),
     "upper case": lambda log: plain(log).replace("id.", "ID.").replace("ts\t", "TS\t").replace("tcp", "TCP"),
     "iso dates": lambda log: re.sub(r"(?m)^\d{10}\.\d{6}", iso, log),
     "reversed": lambda log: "".join([plain(log).splitlines(True)[0], *plain(log).splitlines(True)[:0:-1]]),

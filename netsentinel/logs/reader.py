@@ -73,7 +73,7 @@ class ZeekReader:
     def _whole_lines(self) -> Iterator[bytes]:
         rest = b""
         while chunk := self._stream.read(CHUNK):
-            text, _, rest = (rest + chunk).rpartition(b"\n")
+            text, _, rest = (rest + chunk.replace(b"\r", b"\n")).rpartition(b"\n")
             yield text + b"\n"
             if len(rest) > MAX_LINE:
                 self.intake.cut = f"a line is longer than {MAX_LINE:,} bytes"

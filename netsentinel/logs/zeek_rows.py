@@ -61,7 +61,7 @@ def _split(text: bytes, layout: Layout) -> pl.DataFrame:
         quote_char=None,  # Zeek quotes nothing, and one stray quote must not swallow the rows after it
         truncate_ragged_lines=True,
         encoding="utf8-lossy",
-    ).filter(pl.any_horizontal(pl.all().is_not_null()))
+    ).filter(pl.any_horizontal(pl.first().str.strip_chars() != "", pl.col(places[1:]).is_not_null()))
     wanted = {
         name: pl.col(places[layout.names.index(name)]).str.strip_chars('" ')
         if name in layout.names
