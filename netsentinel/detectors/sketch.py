@@ -30,32 +30,55 @@ def new_timeline(decay: float, horizon: int | None) -> Array:
     return np.array([(decay, horizon or math.inf, 0, 0, 1, 1)], TIMELINE)
 
 
-def new_cells(*shape: int) -> Array:
+def new_cells(*shape: int, cell: np.dtype[np.void] = CELL) -> Array:
     if min(shape[-2:]) < 1:
         raise ValueError("a sketch needs at least one row and one bucket")
-    return np.zeros(shape, CELL)
+    return np.zeros(shape, cell)
+
+
+@helper
+def move_to(time: Record, tick: int) -> bool:
+    """Age and fade by the ticks that have passed, and say if any have. If so, `rebase` must follow."""
+    if time.age == 0:
+        time.tick, time.age = tick, 1
+    if tick <= time.tick:
+        return False
+    elapsed = float(np.uint64(tick) - np.uint64(time.tick))  # unsigned, so that no gap overflows
+    time.tick = tick
+    time.age += min(elapsed, max(1, LONGEST_GAP * time.horizon))
+    time.fade *= time.decay if elapsed == 1 else time.decay**elapsed
+    return True
+
+
+@helper
+def rebase(time: Record) -> float:
+    """Keep the unit from overflowing. Returns what stored current counts must be multiplied by: nearly always 1."""
+    factor = 1.0
+    if time.fade < MIN_FADE:
+        factor, time.fade = time.fade, 1
+    time.unit = 1 / time.fade
+    return factor
 
 
 @helper
 def advance(time: Record, cells: Array, tick: int) -> None:
     """Move on to a tick. Past the horizon, totals and age shrink together, which keeps the means."""
-    if time.age == 0:
-        time.tick, time.age = tick, 1
-    if tick <= time.tick:
+    if not move_to(time, tick):
         return
-    elapsed = float(tick) - float(time.tick)
-    time.tick = tick
-    time.age += min(elapsed, max(1, LONGEST_GAP * time.horizon))
-    time.fade *= time.decay if elapsed == 1 else time.decay**elapsed
-    if time.fade < MIN_FADE:
+    factor = rebase(time)
+    if factor != 1:
         for cell in cells.flat:
-            cell.current *= time.fade
-        time.fade = 1
-    time.unit = 1 / time.fade
+            cell.current *= factor
     if time.age > time.horizon:
         time.age /= 2
         for cell in cells.flat:
             cell.total /= 2
+
+
+@helper
+def bucket(hashed: int, row: int, buckets: int) -> int:
+    """Where a key falls in one row of a sketch. Unsigned, which spares numba its check for a negative index."""
+    return np.uint64(pick((hashed & 0xFFFFFFFF) + row * (hashed >> 32), buckets))  # type: ignore[return-value]
 
 
 @helper
@@ -71,8 +94,7 @@ def add(time: Record, sketch: Array, hashed: int) -> tuple[float, float]:
     """Count one more for a key, and return the estimates of its current and total counts."""
     current = total = math.inf
     for row in range(len(sketch)):
-        bucket = pick((hashed & 0xFFFFFFFF) + row * (hashed >> 32), sketch.shape[1])
-        in_cell = add_to_cell(time, sketch[row, np.uint64(bucket)])
+        in_cell = add_to_cell(time, sketch[row, bucket(hashed, row, sketch.shape[1])])
         current, total = min(current, in_cell[0]), min(total, in_cell[1])
     return current, total
 
