@@ -31,7 +31,8 @@ def _advance(time: Record, matrices: Array, tick: int) -> None:
     if move_to(time, tick):
         factor = rebase(time)
         if factor != 1:
-            scale(matrices, factor)
+            for matrix in matrices:
+                scale(matrix, factor)
 
 
 @kernel

@@ -49,8 +49,8 @@ def _is_over(window: Record, tick: int) -> bool:
 @helper
 def _open(window: Record, matrices: Array, tick: int) -> None:
     window.number, window.edges, window.next_search = tick // window.ticks, 0, SEARCH_GAP
-    scale(matrices, 0.0)
     for matrix in matrices:
+        scale(matrix, 0.0)
         clear(matrix.densest)
 
 

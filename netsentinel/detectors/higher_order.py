@@ -54,19 +54,16 @@ def insert(matrix: Record, row: int, column: int, amount: float) -> None:
 
 
 @helper
-def _multiply(values: Array, factor: float) -> None:
-    for index in range(values.size):
-        values.flat[index] *= factor
-
-
-@helper
-def scale(matrices: Array, factor: float) -> None:
-    for matrix in matrices:
-        _multiply(matrix.cells, factor)
-        _multiply(matrix.line_total, factor)
-        _multiply(matrix.weight, factor)
-        matrix.total *= factor
-        matrix.block.mass *= factor
+def scale(matrix: Record, factor: float) -> None:
+    matrix.total *= factor
+    matrix.block.mass *= factor
+    for side in range(2):
+        for line in range(matrix.lines[side]):
+            matrix.line_total[side, line] *= factor
+            matrix.weight[side, line] *= factor
+            cells = matrix.cells[side, line]
+            for crossing in range(matrix.lines[1 - side]):
+                cells[crossing] *= factor
 
 
 @helper

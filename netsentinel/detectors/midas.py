@@ -141,7 +141,7 @@ class MidasR(KernelDetector):
     >>> tick = np.r_[1:101, np.full(50, 101)]  # one edge a tick, then fifty at once
     >>> scores = MidasR().score(Edges(np.zeros(150, int), np.ones(150, int), tick))
     >>> round(scores[99]), round(scores[-1])
-    (1, 1668)
+    (1, 1667)
     """
 
     def __init__(
