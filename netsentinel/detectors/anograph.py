@@ -23,7 +23,7 @@ WINDOW = record_type(
 )
 PAIR = record_type(src="i8", dst="i8", votes="i8", window="i8")
 # A search is due when the window has grown by this share, and by this many edges. That bounds its cost an edge.
-SEARCH_GROWTH, SEARCH_GAP = 0.25, 32
+SEARCH_GROWTH, SEARCH_GAP = 0.25, 64
 
 
 class Windows(NamedTuple):

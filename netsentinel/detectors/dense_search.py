@@ -11,6 +11,7 @@ from netsentinel.detectors.higher_order import (
     COLUMNS,
     MAX_WIDTH,
     ROWS,
+    TOP_RANK,
     block_strength,
     clear,
     flip,
@@ -93,7 +94,7 @@ def _next_largest_cell(matrix: Record, below: int) -> int:
 @helper
 def grow_from_largest(matrix: Record, starts: int) -> float:
     """Grow a block from each of the largest cells, and return the highest strength met."""
-    best, ranked = -1.0, rank(math.inf, 0)
+    best, ranked = -1.0, TOP_RANK
     for _ in range(min(starts, matrix.lines[ROWS] * matrix.lines[COLUMNS])):
         ranked = _next_largest_cell(matrix, ranked)
         best = grow(matrix, place_of(ranked) // MAX_WIDTH, place_of(ranked) % MAX_WIDTH, best, math.inf)

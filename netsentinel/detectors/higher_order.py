@@ -15,7 +15,8 @@ ROWS, COLUMNS = 0, 1
 MIN_WIDTH = 32  # kernels are compiled for each width of storage, so smaller sketches share the default one
 MAX_WIDTH = 1024
 _PLACE = MAX_WIDTH**2 - 1  # the bits of a rank that hold a line's or a cell's number
-_LAST_RANK = np.iinfo(np.int64).max
+# Above every rank. With the very largest integer here, LLVM rewrites the search into a form it cannot vectorise.
+TOP_RANK = np.iinfo(np.int64).max - 1
 
 
 def new_matrices(count: int, rows: int, columns: int) -> Array:
@@ -138,8 +139,8 @@ def heaviest_outside(matrix: Record, side: int) -> int:
 def lightest_inside(matrix: Record, side: int) -> int:
     """The rank of that line."""
     weights, inside = matrix.weight[side], matrix.block.inside[side]
-    lowest = _LAST_RANK
+    lowest = TOP_RANK
     for line in range(matrix.lines[side]):
         ranked = rank(weights[line], line)
-        lowest = min(lowest, ranked if inside[line] else _LAST_RANK)
+        lowest = min(lowest, ranked if inside[line] else TOP_RANK)
     return lowest
