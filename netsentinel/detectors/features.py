@@ -1,0 +1,55 @@
+"""Records as the rows of numbers that distances are measured between."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from netsentinel.compiled import Array
+from netsentinel.compiled.hashing import hash_rows
+from netsentinel.detectors.base import Records
+
+LEVELS = 32
+Levels = int | Sequence[int]  # the columns that a category gets: one number for all, or one for each
+
+
+def check_widths(batch: Records, widths: tuple[int, int]) -> None:
+    if (batch.numbers.shape[1], batch.categories.shape[1]) != widths:
+        raise ValueError("each record must have {} numbers and {} categories".format(*widths))
+
+
+def levels_of(categories: int, levels: Levels) -> list[int]:
+    each = [levels] * categories if isinstance(levels, int) else list(levels)
+    if len(each) != categories or min(each, default=1) < 1:
+        raise ValueError("levels must be a positive number, or one for each category")
+    return each
+
+
+def one_hot(batch: Records, levels: Levels = LEVELS, rows: slice = slice(None)) -> Array:
+    """The numbers, then `levels` columns for each category. Values below `levels` never share a column.
+
+    >>> one_hot(Records([[0.5], [7]], [[2], [0]], [1, 1]), levels=3).tolist()
+    [[0.5, 0.0, 0.0, 1.0], [7.0, 1.0, 0.0, 0.0]]
+    """
+    numbers, categories = batch.numbers[rows], batch.categories[rows]
+    each = levels_of(categories.shape[1], levels)
+    if not each:
+        return numbers
+    first = numbers.shape[1]
+    matrix = np.zeros((len(numbers), first + sum(each)))
+    matrix[:, :first] = numbers
+    for values, count in zip(categories.T, each, strict=True):
+        small = (values >= 0) & (values < count)
+        columns = values if small.all() else np.where(small, values, hash_rows(values) % count)
+        matrix[np.arange(len(matrix)), first + columns] = 1
+        first += count
+    return matrix
+
+
+def one_hot_names(numbers: Sequence[str], categories: Sequence[str], levels: Levels = LEVELS) -> list[str]:
+    """What to call the columns of `one_hot`.
+
+    >>> one_hot_names(["bytes"], ["flag"], levels=2)
+    ['bytes', 'flag#0', 'flag#1']
+    """
+    each = zip(categories, levels_of(len(categories), levels), strict=True)
+    return [*numbers, *(f"{name}#{level}" for name, count in each for level in range(count))]
