@@ -1,6 +1,6 @@
-"""Records as the rows of numbers that distances are measured between."""
+"""Preparing records for the kernels: checked, cut into runs, and with categories as numbers."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
@@ -8,6 +8,7 @@ from netsentinel.compiled import Array
 from netsentinel.compiled.hashing import hash_rows
 from netsentinel.detectors.base import Records
 
+RUN = 1 << 16  # numbers prepared at a time, which then stay in the processor's cache
 LEVELS = 32
 Levels = int | Sequence[int]  # the columns that a category gets: one number for all, or one for each
 
@@ -15,6 +16,12 @@ Levels = int | Sequence[int]  # the columns that a category gets: one number for
 def check_widths(batch: Records, widths: tuple[int, int]) -> None:
     if (batch.numbers.shape[1], batch.categories.shape[1]) != widths:
         raise ValueError("each record must have {} numbers and {} categories".format(*widths))
+
+
+def runs(start: int, stop: int, width: int) -> Iterator[slice]:
+    """Cut a range of rows, each of `width` numbers, into runs of about `RUN` numbers."""
+    step = RUN // max(width, 1) + 1
+    return (slice(first, min(first + step, stop)) for first in range(start, stop, step))
 
 
 def levels_of(categories: int, levels: Levels) -> list[int]:

@@ -8,13 +8,12 @@ import numpy as np
 from netsentinel.compiled import Array, record
 from netsentinel.detectors.base import Detector, Records
 from netsentinel.detectors.encoder import Encoder
-from netsentinel.detectors.features import LEVELS, Levels, check_widths, levels_of, one_hot
+from netsentinel.detectors.features import LEVELS, Levels, check_widths, levels_of, one_hot, runs
 from netsentinel.detectors.fitting import activation_of, check_width, code_width, fit_encoder, require_torch
 from netsentinel.detectors.layer import Layer, new_layer
 from netsentinel.detectors.memory import POLICIES, PROGRESS, SETTINGS, new_memory, rebuild, score_rows
 
 REPEAT = 0.01  # for each number of the code: rows nearer than this are as good as equal
-CHUNK = 1 << 17  # numbers expanded at a time, which stay in the processor's cache
 
 
 class MemStream(Detector[Records]):
@@ -105,14 +104,14 @@ class MemStream(Detector[Records]):
         scores = np.empty(len(batch.tick))
         start = 0
         while start < len(scores):
-            until_fit = self._until_fit()
-            count = int(min(len(scores) - start, CHUNK // self._inputs + 1, until_fit))
-            run = slice(start, start + count)
-            rows = one_hot(batch, self._levels, run)
-            score_rows(self._memory, self._settings, self._layer, rows, batch.tick[run], scores[run])
-            if count == until_fit:
+            fit_at = start + self._until_fit()
+            stop = int(min(fit_at, len(scores)))
+            for run in runs(start, stop, self._inputs):
+                rows = one_hot(batch, self._levels, run)
+                score_rows(self._memory, self._settings, self._layer, rows, batch.tick[run], scores[run])
+            if stop == fit_at:
                 self._fit()
-            start += count
+            start = stop
         return scores
 
     def state(self) -> dict[str, Array]:
