@@ -17,6 +17,7 @@ FIFO, LRU, RANDOM, NONE = range(len(POLICIES))
 
 SETTINGS = record_type(
     sensor="?",  # whether beta sets itself
+    rise="f8",  # its step up, where `BETA_STEP` is its step down
     policy="i8",
     neighbours="i8",
     gamma="f8",
@@ -32,7 +33,8 @@ PROGRESS = record_type(
     repeat_tick="i8",  # when a repeat was last learned from
     repeats="i8",  # since then
 )
-BETA_STEP, WARM_UP_STEP = 1.01, 1.2
+BETA_STEP = 1.01
+WARM_UP_PACE = 16  # steps at a time, so that beta is near its level when the memory is full
 REPEATS_SKIPPED = 1024
 
 
@@ -121,13 +123,13 @@ def _skips_repeat(progress: Record, tick: int) -> bool:
 
 @helper
 def _admits(progress: Record, settings: Record, score: float, tick: int, warming_up: bool) -> bool:
-    """A sensor's beta steps towards each score, and so follows their median: no memory can shut every row out."""
+    """A sensor's beta steps towards each score, and so follows a quantile: no memory can shut every row out."""
     within = score <= progress.beta
     if settings.sensor:
         if score < settings.repeat and not warming_up and _skips_repeat(progress, tick):
             return False
-        step = WARM_UP_STEP if warming_up else BETA_STEP
-        progress.beta = max(settings.repeat, progress.beta * (1 / step if within else step))
+        step = 1 / BETA_STEP if within else settings.rise
+        progress.beta = max(settings.repeat, progress.beta * (step**WARM_UP_PACE if warming_up else step))
     return warming_up or (within and settings.policy != NONE)
 
 

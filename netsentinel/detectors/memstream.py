@@ -11,7 +11,7 @@ from netsentinel.detectors.encoder import Encoder
 from netsentinel.detectors.features import LEVELS, Levels, check_widths, levels_of, one_hot, runs
 from netsentinel.detectors.fitting import activation_of, check_width, code_width, fit_encoder, require_torch
 from netsentinel.detectors.layer import Layer, new_layer
-from netsentinel.detectors.memory import POLICIES, PROGRESS, SETTINGS, new_memory, rebuild, score_rows
+from netsentinel.detectors.memory import BETA_STEP, POLICIES, PROGRESS, SETTINGS, new_memory, rebuild, score_rows
 
 REPEAT = 0.01  # for each number of the code: rows nearer than this are as good as equal
 
@@ -30,7 +30,7 @@ class MemStream(Detector[Records]):
     Given a `beta`, this is the paper's detector, and `warm_up` completes its protocol. Without, it departs from
     the paper to suit a sensor that has no labels:
 
-    - beta follows the median score, so a memory that was filled during an attack is replaced after it;
+    - beta moves so as to `admit` a share of the records, so a memory filled during an attack is replaced after it;
     - a feature that is constant in memory counts when it changes, where the paper zeroes it;
     - near repeats are seldom stored, so a flood does not flush the memory;
     - the mean and deviation move only when every code is made afresh.
@@ -53,6 +53,7 @@ class MemStream(Detector[Records]):
         *,
         memory: int = 256,
         beta: float | None = None,
+        admit: float = 0.5,
         neighbours: int = 3,
         gamma: float = 0.0,
         replacement: str = "fifo",
@@ -66,6 +67,8 @@ class MemStream(Detector[Records]):
             raise ValueError("memory must be at least 2, gamma between 0 and 1, and neighbours at least 1")
         if (beta is not None and not beta >= 0) or (retrain_every is not None and retrain_every < 1):
             raise ValueError("beta must not be negative, and retrain_every must be at least 1")
+        if not 0 < admit <= 0.99:
+            raise ValueError("admit must be above 0 and at most 0.99")
         if replacement not in POLICIES:
             raise ValueError(f"replacement must be one of {', '.join(POLICIES)}")
         self._widths, self._levels = (numbers, categories), levels_of(categories, levels)
@@ -78,6 +81,7 @@ class MemStream(Detector[Records]):
         self._settings = record(
             SETTINGS,
             sensor=beta is None,
+            rise=BETA_STEP ** (admit / (1 - admit)),
             policy=POLICIES.index(replacement),
             neighbours=min(neighbours, memory) if gamma else 1,
             gamma=gamma,
