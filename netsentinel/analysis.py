@@ -1,12 +1,12 @@
 """An offline analysis: the stages joined up, from an input file to its results."""
 
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, closing, contextmanager
+from collections.abc import Callable
+from contextlib import ExitStack, closing
 from os import PathLike
 from pathlib import Path
 
 from netsentinel.consensus.scorer import Scorer
-from netsentinel.errors import NetSentinelError
+from netsentinel.errors import NetSentinelError, explaining_os_errors, naming
 from netsentinel.flows.source import BATCH, Intake, Source, itemise
 from netsentinel.incidents.lookback import MAX_BATCH
 from netsentinel.incidents.tracker import Tracker
@@ -15,6 +15,7 @@ from netsentinel.outputs.files import Files
 from netsentinel.outputs.folder import ResultsFolder
 from netsentinel.result import Result
 from netsentinel.rules.loader import BUILTIN, load_rules
+from netsentinel.settings import Settings, load_settings
 from netsentinel.stream import Stream
 from netsentinel.threads import ahead
 
@@ -27,33 +28,35 @@ def analyze(
     *,
     scores: bool = False,
     overwrite: bool = False,
+    config: str | PathLike[str] | None = None,
     rules: str | PathLike[str] = BUILTIN,
     progress: Callable[[float], object] = lambda done: None,
     batch_size: int = BATCH,
 ) -> Result:
     """Find the incidents in a capture or a Zeek conn log, and write the results to the folder `output`, if given.
 
-    `scores` adds scores.parquet, and `overwrite` lets another input's results be replaced. `rules` is a folder of
-    rule files to use in place of the built-in ones. `progress` is called with the share done. `batch_size` changes
-    speed and nothing else. Any failure that is not a bug raises `NetSentinelError`.
+    `scores` adds scores.parquet, and `overwrite` lets another input's results be replaced. `config` is a settings
+    file, and `rules` a folder of rule files to use in place of the built-in ones. `progress` is called with the share
+    done. `batch_size` changes speed and nothing else. A failure raises `NetSentinelError`.
     """
     if scores and output is None:
         raise ValueError("scores need an output folder")
     if not 0 < batch_size < MAX_BATCH:
         raise ValueError(f"batch_size must be from 1 to {MAX_BATCH - 1}")
     path = Path(path)
-    with _explaining_os_errors(), ExitStack() as stack:
+    with explaining_os_errors(), ExitStack() as stack:
         stream = stack.enter_context(Stream(path))
-        with _naming(path):
+        with naming(path):
             source = open_source(stream, batch_size)
-        scorer = Scorer(load_rules(Path(rules)))
+        settings = Settings() if config is None else load_settings(Path(config))
+        scorer = Scorer(settings.apply(load_rules(Path(rules))), settings.detectors)
         files, written = None, []
         if output is not None:
             names = Files.names(connections=source.meters_packets, scores=scores)
             folder = stack.enter_context(ResultsFolder(Path(output), names, path, stream.head, overwrite))
             files = stack.enter_context(Files(folder.scratch, names, scorer.juries))
             written = [Path(output, name) for name in names]
-        with _naming(path):
+        with naming(path):
             tracker = _run(source, scorer, files, progress)
         incidents = tracker.incidents()
         if files:
@@ -89,20 +92,3 @@ def _why_no_flows(intake: Intake) -> str:
     if intake.skipped.total():
         return f"no flows: everything was skipped ({itemise(intake.skipped)})"
     return f"no flows: {intake.cut or 'there is nothing after the header'}"
-
-
-@contextmanager
-def _naming(path: Path) -> Iterator[None]:
-    try:
-        yield
-    except NetSentinelError as error:
-        raise NetSentinelError(f"{path}: {error}") from None
-
-
-@contextmanager
-def _explaining_os_errors() -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        cause = str(error.strerror or error).lower()
-        raise NetSentinelError(f"{error.filename}: {cause}" if error.filename else cause) from error

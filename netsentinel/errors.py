@@ -1,5 +1,9 @@
 """The one exception that is meant for users, and making outside text safe to show them."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
 
 class NetSentinelError(Exception):
     """A failure whose message names the cause in one line."""
@@ -8,3 +12,21 @@ class NetSentinelError(Exception):
 def printable(text: str) -> str:
     """Text that cannot steer a terminal, or break a line."""
     return "".join(character if character.isprintable() else ascii(character)[1:-1] for character in text)
+
+
+@contextmanager
+def naming(path: Path) -> Iterator[None]:
+    """Say which file a failure is about."""
+    try:
+        yield
+    except NetSentinelError as error:
+        raise NetSentinelError(f"{path}: {error}") from None
+
+
+@contextmanager
+def explaining_os_errors() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        cause = str(error.strerror or error).lower()
+        raise NetSentinelError(f"{error.filename}: {cause}" if error.filename else cause) from error

@@ -2,7 +2,7 @@
 
 from netsentinel.capture.reader import CaptureReader, is_capture
 from netsentinel.errors import NetSentinelError
-from netsentinel.flows.source import Source
+from netsentinel.flows.source import BATCH, Source
 from netsentinel.logs.zeek_layout import is_zeek_log
 from netsentinel.stream import Stream
 
@@ -19,7 +19,11 @@ OTHERS = {
 }
 
 
-def open_source(stream: Stream, batch_size: int) -> Source:
+def is_traffic(head: bytes) -> bool:
+    return is_capture(head) or is_zeek_log(head)
+
+
+def open_source(stream: Stream, batch_size: int = BATCH) -> Source:
     if is_capture(stream.head):
         return CaptureReader(stream, batch_size)
     if not stream.head:

@@ -19,7 +19,7 @@ panels:
       sustained: {count: flows, over: 1m, at_least: 5000}
       # A busy server has many failures too, but they are a small part of its traffic.
       failed: &mostly-failed {share: flows, over: 10s, at_least: [0.5, 0.9], required: 0.5}
-    learned: [midas-r, mstream]
+    learned: [midas-r, anoedge-l, anograph, mstream, memstream]
 
   # Forged or reflected traffic, which often lands on random ports.
   distributed-flood:
@@ -31,7 +31,7 @@ panels:
       # More than the decoys of a port scan.
       sources: {distinct: src, over: 10s, at_least: [20, 100, 500], required: 20}
       failed: *mostly-failed
-    learned: [midas-r, mstream]
+    learned: [midas-r, anoedge-l, anograph, mstream, memstream]
 
   # Few flows, each with very many packets.
   packet-flood:
@@ -46,4 +46,4 @@ panels:
       # One-way video reaches about 2,000 packets a second.
       packets: {count: packets, over: 10s, at_least: [30000, 50000, 100000], required: 50000}
       failed: {share: packets, over: 10s, at_least: [0.5, 0.9], required: 0.5}
-    learned: [midas-r, mstream]
+    learned: [midas-r, anoedge-l, anograph, mstream, memstream]

@@ -19,7 +19,7 @@ panels:
       slow-hosts: {distinct: dst, over: 1h, at_least: [10, 20, 50, 100], required: 20}
       # Even a crowded subnet has a third of its addresses empty, or closed on that port.
       failed: {share: dst, over: 1h, at_least: [0.3, 0.8], required: 0.3}
-    learned: [midas-r, mstream]
+    learned: [midas-r, anoedge-l, anograph, mstream, memstream]
 
   wide-sweep:
     says: "{sources} swept {targets} on {ports}; {answered} answered"
@@ -30,4 +30,4 @@ panels:
       hosts: {distinct: dst, over: 1m, at_least: 100}
       slow-hosts: {distinct: dst, over: 1h, at_least: [100, 200, 500, 1000], required: 200}
       failed: {share: dst, over: 1h, at_least: [0.5, 0.9], required: 0.5}
-    learned: [midas-r, mstream]
+    learned: [midas-r, anoedge-l, anograph, mstream, memstream]

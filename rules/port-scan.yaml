@@ -22,4 +22,4 @@ panels:
       slow-ports: {distinct: dst_port, over: 1h, at_least: [10, 25, 50, 100], required: 25}
       # Protocols that hop between ports mostly get through. A scanner mostly does not.
       failed: {share: dst_port, over: 1h, at_least: [0.5, 0.9], required: 0.5}
-    learned: [midas-r, mstream]
+    learned: [midas-r, anoedge-l, anograph, mstream, memstream]

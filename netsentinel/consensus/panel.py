@@ -55,7 +55,7 @@ class Jury:
             ladders.append(Ladder(len(TAIL_LIMITS), share * self.rule_votes / len(TAIL_LIMITS)))
         self._consensus = Consensus(ladders)
 
-    def judge(self, flows: Flows, readings: Readings, learned: Mapping[str, Array], weights: Array) -> Verdict:
+    def judge(self, flows: Flows, readings: Readings, learned: Mapping[str, Array]) -> Verdict:
         panel = self.panel
         counted = panel.flows.passes(flows)
         rows = np.flatnonzero(counted)
@@ -65,7 +65,7 @@ class Jury:
             [climb(value, rule.at_least) for value, rule in zip(values, panel.rules.values(), strict=True)]
             + [learned[name][chosen] for name in panel.learned]
         )
-        scores = self._consensus.update(levels, weights[chosen])
+        scores = self._consensus.update(levels, flows["weight"][chosen])
         return Verdict(
             readings.places[panel.subject], counted, rows, values, levels, scores, self._grade(levels, scores)
         )

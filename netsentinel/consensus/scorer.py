@@ -1,15 +1,15 @@
 """Everything between a batch of flow events and their scores."""
 
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from netsentinel.compiled import Array
 from netsentinel.consensus.calibration import Calibration
 from netsentinel.consensus.panel import Jury, Verdict, learned_levels
-from netsentinel.consensus.weights import Weigher
-from netsentinel.detectors.on_flows import LEARNED
+from netsentinel.detectors.activity import Activity
+from netsentinel.detectors.on_flows import LEARNED, make_learned
 from netsentinel.flows.fields import Flows
 from netsentinel.rules.engine import RuleEngine
 from netsentinel.rules.model import Behaviour
@@ -35,35 +35,38 @@ class Scored(NamedTuple):
 class Learner:
     """A learned detector at work. It sees each flow once, as it opens."""
 
-    def __init__(self, name: str) -> None:
-        make, self._view = LEARNED[name]
-        self._detector = make()
+    def __init__(self, name: str, settings: Mapping[str, Any]) -> None:
+        self._view = LEARNED[name].view
+        self._detector = make_learned(name, settings)
         self.calibration = Calibration()
         self.scored = 0
 
-    def score(self, opening: Flows, weights: Array) -> tuple[Array, Array]:
+    def score(self, opening: Flows) -> tuple[Array, Array]:
         scores = self._detector.score(self._view(opening))
         self.scored += int(np.isfinite(scores).sum())
-        return scores, self.calibration.tails(scores, weights, opening["clock"])
+        return scores, self.calibration.tails(scores, opening["weight"], opening["clock"])
 
 
 class Scorer:
-    def __init__(self, behaviours: Sequence[Behaviour]) -> None:
+    def __init__(
+        self, behaviours: Sequence[Behaviour], detector_settings: Mapping[str, Mapping[str, Any]] = {}
+    ) -> None:
         self.juries = [Jury(name, behaviour) for behaviour in behaviours for name in behaviour.panels]
-        self.learners = {name: Learner(name) for name in LEARNED if any(name in j.panel.learned for j in self.juries)}
+        seated = {name for jury in self.juries for name in jury.panel.learned}
+        self.learners = {name: Learner(name, detector_settings.get(name, {})) for name in LEARNED if name in seated}
         self.engine = RuleEngine(jury.panel for jury in self.juries)
-        self._weigher = Weigher()
+        self._activity = Activity()
 
     def score(self, events: Array) -> Scored:
-        flows = Flows(events)
-        weights, opens = self._weigher.weigh(flows), flows["opens"]
+        flows = self._activity.observe(events)
+        opens = flows["opens"]
         opening = flows.where(opens)
         learned, tails = {}, {}
         for name, learner in self.learners.items():
-            learned[name], tails[name] = (_spread(each, opens) for each in learner.score(opening, weights[opens]))
+            learned[name], tails[name] = (_spread(each, opens) for each in learner.score(opening))
         levels = {name: learned_levels(each) for name, each in tails.items()}
         readings = self.engine.read(flows)
-        verdicts = {jury.name: jury.judge(flows, readings, levels, weights) for jury in self.juries}
+        verdicts = {jury.name: jury.judge(flows, readings, levels) for jury in self.juries}
         return Scored(flows, learned, tails, verdicts)
 
 

@@ -3,10 +3,7 @@ Streaming Graphs" (KDD 2023)."""
 
 import math
 
-import numpy as np
-
 from netsentinel.compiled import Array, Record, helper, kernel
-from netsentinel.detectors.base import Edges
 from netsentinel.detectors.dense_search import grow
 from netsentinel.detectors.edge_kernel import KernelDetector
 from netsentinel.detectors.higher_order import (

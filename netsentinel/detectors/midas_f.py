@@ -7,10 +7,7 @@ last score stays the same, so all the merges that it missed have a closed form, 
 
 import math
 
-import numpy as np
-
 from netsentinel.compiled import Array, Record, helper, kernel, record_type
-from netsentinel.detectors.base import Edges
 from netsentinel.detectors.edge_kernel import KernelDetector
 from netsentinel.detectors.midas import edge_keys
 from netsentinel.detectors.sketch import MIN_FADE, bucket, move_to, new_cells, new_timeline, rebase

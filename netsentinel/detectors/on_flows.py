@@ -1,13 +1,15 @@
-"""The learned detectors that a panel can name, and how each of them sees a flow."""
+"""How each learned detector sees a flow, and the settings that suit it to real time."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from netsentinel.compiled import Array
 from netsentinel.detectors.base import Detector, Edges, Records
-from netsentinel.detectors.midas import MidasR
-from netsentinel.detectors.mstream import MStream
+from netsentinel.detectors.catalogue import make_detector
+from netsentinel.detectors.encoder import Encoder
+from netsentinel.errors import NetSentinelError
 from netsentinel.flows.fields import Flows
 from netsentinel.flows.records import DAY, SECOND
 
@@ -15,24 +17,59 @@ TICK = 10 * SECOND  # a burst stands out within the time in which a live attack 
 HORIZON = 2 * DAY // TICK  # the usual rate always covers at least a whole day
 BUCKETS = 4096  # a few for each host of a large office
 NUMBERS = ("span", "packets", "bytes", "reply_packets", "reply_bytes")
+LOGARITHMS = tuple(f"log_{name}" for name in NUMBERS)
 CATEGORIES = ("src", "dst", "dst_port", "outcome")
 
 
+def _ticks(flows: Flows) -> Array:
+    return flows.remember("tick", lambda flows: flows["clock"] // TICK)
+
+
+def _numbers(flows: Flows) -> Array:
+    return flows.remember("numbers", lambda flows: np.stack([flows[each] for each in NUMBERS], axis=1, dtype=float))
+
+
 def edges(flows: Flows) -> Edges:
-    return Edges(flows["src"], flows["dst"], flows["clock"] // TICK)
+    return Edges(flows["src"], flows["dst"], _ticks(flows))
 
 
-def records(flows: Flows) -> Records:
-    numbers = np.stack([flows[field] for field in NUMBERS], axis=1, dtype=np.float64)
-    return Records(numbers, np.stack([flows[field] for field in CATEGORIES], axis=1), flows["clock"] // TICK)
+def aspects(flows: Flows) -> Records:
+    return Records(_numbers(flows), np.stack([flows[each] for each in CATEGORIES], axis=1), _ticks(flows))
+
+
+def shapes(flows: Flows) -> Records:
+    """For detectors that measure distance. Sizes differ by factors, and addresses are neither near nor far."""
+    return Records(np.log1p(_numbers(flows)), np.empty((len(flows), 0), int), _ticks(flows))
 
 
 class Learned(NamedTuple):
-    make: Callable[[], Detector[Any]]
-    view: Callable[[Flows], Edges | Records]
+    view: Callable[[Flows], Any]
+    settings: Mapping[str, Any] = {}
+    features: tuple[str, ...] = ()  # the names of a record's numbers
+    categories: int = 0
 
 
+SKETCHED = Learned(edges, {"buckets": BUCKETS, "horizon": HORIZON})
 LEARNED = {
-    "midas-r": Learned(lambda: MidasR(buckets=BUCKETS, horizon=HORIZON), edges),
-    "mstream": Learned(lambda: MStream(len(NUMBERS), len(CATEGORIES), horizon=HORIZON), records),
+    "midas": SKETCHED,
+    "midas-r": SKETCHED,
+    "midas-f": SKETCHED,
+    "anoedge-g": Learned(edges),
+    "anoedge-l": Learned(edges),
+    "anograph": Learned(edges),
+    "anograph-k": Learned(edges),
+    "mstream": Learned(aspects, {"horizon": HORIZON}, NUMBERS, len(CATEGORIES)),
+    "memstream": Learned(shapes, {}, LOGARITHMS),
+    "subspace": Learned(shapes, {}, LOGARITHMS),
 }
+
+
+def make_learned(name: str, chosen: Mapping[str, Any]) -> Detector[Any]:
+    """`chosen` are the user's settings, in which an encoder is the path of a file."""
+    _, usual, features, categories = LEARNED[name]
+    settings = {**usual, **chosen}
+    if "encoder" in chosen:
+        settings["encoder"] = Encoder.load(chosen["encoder"])
+        if settings["encoder"].features != features:
+            raise NetSentinelError(f"{chosen['encoder']} was not fitted to traffic for {name}")
+    return make_detector(name, settings, (len(features), categories) if features else ())

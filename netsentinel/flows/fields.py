@@ -38,6 +38,9 @@ class Flows:
             self._columns[name] = work_out(self)
         return self._columns[name]
 
+    def attach(self, **columns: Array) -> None:
+        self._columns.update(columns.items())
+
     def take(self, rows: Array) -> "Flows":
         """Some of the events, which share the work on their columns with the rest."""
         return self if len(rows) == len(self) and (rows[1:] > rows[:-1]).all() else _Subset(self, rows)

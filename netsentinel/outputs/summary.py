@@ -7,7 +7,6 @@ from collections.abc import Iterator
 from click import style
 
 from netsentinel.consensus.calibration import WARM_UP_FLOWS, WARM_UP_TIME
-from netsentinel.errors import printable
 from netsentinel.flows.source import itemise
 from netsentinel.incidents.incident import Incident
 from netsentinel.incidents.wording import counted, duration
@@ -18,7 +17,7 @@ MAX_SHOWN = 50  # of the alerts, and of the leads
 INDENT = " " * 7
 
 
-def summary(result: Result) -> str:
+def findings(result: Result) -> str:
     lines = []
     for kind, incidents in (("alert", result.alerts), ("lead", result.leads)):
         for incident in incidents[:MAX_SHOWN]:
@@ -27,7 +26,6 @@ def summary(result: Result) -> str:
             lines += [f"and {counted(len(incidents) - MAX_SHOWN, f'more {kind}')}", ""]
     found = f"{counted(len(result.alerts), 'alert')} and {counted(len(result.leads), 'lead')}"
     lines.append(style(found if result.incidents else "Nothing found: no alerts and no leads", bold=True))
-    lines += [style(f"{label:<9}", dim=True) + text for label, text in _account(result)]
     return "\n".join(lines)
 
 
@@ -53,7 +51,8 @@ def _incident(incident: Incident) -> Iterator[str]:
         yield f"{INDENT}also:    {', '.join(incident.also)}"
 
 
-def _account(result: Result) -> Iterator[tuple[str, str]]:
+def account(result: Result) -> Iterator[tuple[str, str]]:
+    """What was read and done, as labelled lines."""
     intake = result.intake
     totals = f"{counted(intake.flows, 'flow')}, {counted(intake.packets, 'packet')}, {intake.ip_bytes:,} IP bytes"
     yield "Read", f"{totals} ({intake.format})"
@@ -67,7 +66,7 @@ def _account(result: Result) -> Iterator[tuple[str, str]]:
     if result.written:
         yield (
             "Wrote",
-            f"{', '.join(path.name for path in result.written)} in {printable(str(result.written[0].parent))}",
+            f"{', '.join(path.name for path in result.written)} in {result.written[0].parent}",
         )
 
 

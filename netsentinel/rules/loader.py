@@ -2,9 +2,10 @@
 
 from collections import Counter
 from pathlib import Path
+from typing import TypeVar
 
 import yaml
-from pydantic import ValidationError
+from pydantic import BaseModel, ValidationError
 
 from netsentinel.errors import NetSentinelError
 from netsentinel.rules.model import Behaviour
@@ -12,10 +13,13 @@ from netsentinel.rules.model import Behaviour
 # A wheel carries the rules inside the package; a checkout has them at its top.
 PACKAGED = Path(__file__).parent / "builtin"
 BUILTIN = PACKAGED if PACKAGED.is_dir() else Path(__file__).parents[2] / "rules"
+MAX_SIZE = 1 << 20
+
+Loaded = TypeVar("Loaded", bound=BaseModel)
 
 
 def load_rules(folder: Path = BUILTIN) -> list[Behaviour]:
-    behaviours = [_load(path) for path in sorted(folder.glob("*.yaml"))]
+    behaviours = [load_yaml(path, Behaviour) for path in sorted(folder.glob("*.yaml"))]
     if not behaviours:
         raise NetSentinelError(f"{folder} has no rule files (*.yaml)")
     claims = Counter(
@@ -28,9 +32,15 @@ def load_rules(folder: Path = BUILTIN) -> list[Behaviour]:
     return behaviours
 
 
-def _load(path: Path) -> Behaviour:
+def load_yaml(path: Path, model: type[Loaded]) -> Loaded:
+    with path.open("rb") as file:
+        text = file.read(MAX_SIZE + 1)
+    if len(text) > MAX_SIZE:
+        raise NetSentinelError(f"{path} is larger than {MAX_SIZE:,} bytes")
     try:
-        return Behaviour.model_validate(yaml.safe_load(path.read_bytes()))
+        return model.model_validate(yaml.safe_load(text) or {})
+    except RecursionError:
+        raise NetSentinelError(f"{path} is nested too deeply") from None
     except yaml.YAMLError as error:
         raise NetSentinelError(f"{path}: {' '.join(str(error).split())}") from error
     except ValidationError as error:

@@ -38,6 +38,10 @@ def _detector(name: str) -> str:
     return name
 
 
+DetectorName: TypeAlias = Annotated[str, AfterValidator(_detector)]
+DetectorNames: TypeAlias = Annotated[tuple[DetectorName, ...], BeforeValidator(listed)]
+
+
 class Rule(Model):
     """One measure of a subject's recent flows, with a ladder of limits. Each limit reached is a vote."""
 
@@ -72,7 +76,7 @@ class Panel(Model):
     subject: Annotated[tuple[KeyField, ...], BeforeValidator(listed)]
     flows: Filter = Filter()
     rules: Annotated[dict[Name, Rule], Field(max_length=16)]
-    learned: Annotated[tuple[Annotated[str, AfterValidator(_detector)], ...], BeforeValidator(listed)] = ()
+    learned: DetectorNames = ()
 
     @model_validator(mode="after")
     def _check(self) -> Self:

@@ -1,0 +1,18 @@
+"""The command line. Each command imports what it needs when it runs, so that `--help` is instant."""
+
+import os
+import signal
+
+import click
+
+from netsentinel.cli.analyze import analyze
+from netsentinel.cli.score import score
+from netsentinel.cli.train import train
+
+
+@click.group(commands=[analyze, score, train], context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="netsentinel")
+def main() -> None:
+    """Find the few things in network traffic that deserve a look, and say why."""
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # our matrices are tiny, and its idle threads spin
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that scratch files are cleared away

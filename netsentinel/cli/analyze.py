@@ -1,0 +1,43 @@
+"""`netsentinel analyze`."""
+
+from pathlib import Path
+
+import click
+
+from netsentinel.cli.common import INPUT, importing, print_notes, warn_of_cut, working
+
+BAR = "Analysing {percentage:3.0f}% |{bar:40}| {elapsed}, {remaining} left"
+
+
+@click.command()
+@click.argument("source", metavar="INPUT", type=INPUT)
+@click.option("-o", "--output", metavar="DIR", type=Path, help="Write eve.json, notice.log and conn.log here.")
+@click.option("--scores", is_flag=True, help="Also write scores.parquet, with a row for each flow.")
+@click.option("--overwrite", is_flag=True, help="Replace the results of another input in DIR.")
+@click.option("--config", metavar="FILE", type=INPUT, help="Settings in YAML.")
+def analyze(source: Path, output: Path | None, scores: bool, overwrite: bool, config: Path | None) -> None:
+    """Report the incidents in a capture or a Zeek conn.log.
+
+    INPUT is a pcap, pcapng or Zeek TSV file, plain or gzip. The exit status is 0 whatever is found.
+    """
+    if scores and output is None:
+        raise click.UsageError("--scores needs -o DIR")
+    with importing():
+        from tqdm import tqdm
+
+        from netsentinel import analysis
+        from netsentinel.outputs import summary
+
+    # The bar shows on a terminal, once the work has taken a second.
+    with working(), tqdm(total=1.0, delay=1, leave=False, disable=None, bar_format=BAR) as bar:
+        result = analysis.analyze(
+            source,
+            output,
+            scores=scores,
+            overwrite=overwrite,
+            config=config,
+            progress=lambda done: bar.update(done - bar.n),
+        )
+    click.echo(summary.findings(result))
+    print_notes(summary.account(result))
+    warn_of_cut(source, result.intake.cut)

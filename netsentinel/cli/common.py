@@ -1,0 +1,61 @@
+"""What the commands share."""
+
+import contextlib
+import gc
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
+from typing import Any
+
+import click
+
+from netsentinel.errors import NetSentinelError, explaining_os_errors, printable
+
+INPUT = click.Path(path_type=Path, readable=False)  # a missing file is a failure, not wrong usage
+
+
+def table_options(command: Callable[..., Any]) -> Callable[..., Any]:
+    options = [
+        click.option("--label", metavar="COLUMN", help="The column that marks anomalies. It is never a feature."),
+        click.option("--normal", metavar="VALUE", help="The label of normal rows, if not 0, false, normal or benign."),
+        click.option("--ignore", metavar="COLUMN", multiple=True, help="Leave this column out. May be repeated."),
+        click.option(
+            "--text", metavar="COLUMN", multiple=True, help="Read this column as categories. May be repeated."
+        ),
+    ]
+    for option in reversed(options):
+        command = option(command)
+    return command
+
+
+@contextlib.contextmanager
+def importing() -> Iterator[None]:
+    """Imports make many objects that live for ever, and searching them for garbage slows the start."""
+    gc.disable()
+    yield
+    gc.freeze()
+    gc.enable()
+
+
+@contextlib.contextmanager
+def working() -> Iterator[None]:
+    """Warn before a compile, and turn a failure into one line."""
+    from netsentinel.compiled.cache import cache_folder
+    from netsentinel.compiled.jit import on_first_compile
+
+    often = "only once" if cache_folder() else "every time: set NUMBA_CACHE_DIR to a folder that can be written"
+    notice = f"Compiling for this machine, which takes under a minute and happens {often}."
+    try:
+        with explaining_os_errors(), on_first_compile(lambda: click.echo(notice, err=True)):
+            yield
+    except NetSentinelError as error:
+        raise click.ClickException(printable(str(error))) from error
+
+
+def print_notes(notes: Iterable[tuple[str, str]]) -> None:
+    for label, text in notes:
+        click.echo(click.style(f"{label:<9}", dim=True) + printable(text))
+
+
+def warn_of_cut(path: Path, cut: str | None) -> None:
+    if cut:
+        click.echo(printable(f"Warning: {path}: {cut}; the results cover what came before"), err=True)

@@ -1,0 +1,1 @@
+"""One detector on any CSV or Parquet table."""

@@ -1,0 +1,82 @@
+"""What a column holds: numbers, categories, ticks or labels. A doubtful cell stops the run with its place."""
+
+import polars as pl
+
+from netsentinel.compiled import Array
+from netsentinel.errors import NetSentinelError
+from netsentinel.tables.read import Table
+
+MISSING = ["na", "n/a", "#n/a", "nan", "null", "none", "?", "-"]
+TRUTH = {"true": "1", "false": "0"}
+NORMAL = ["0", "no", "normal", "benign", "inlier", "-"]
+DRESSED_NUMBER = r"^[-+\x{2212}(']?\p{Sc}? ?\d[\d.,' \x{a0}\x{202f}]*(?: ?[%\p{Sc})-])?$"  # such as $1,200.50
+IPV4 = r"^\d{1,3}(\.\d{1,3}){3}$"
+THOUSANDS = r"^-?[1-9]\d{0,2}(,\d{3})+$"
+
+
+def _floats(text: pl.Series) -> pl.Series:
+    """Null where a cell is no number. A comma is a decimal point if some cell shows that it can be nothing else."""
+    text = text.replace(TRUTH)
+    commas = text.filter(text.str.contains(",", literal=True))
+    if not commas.str.contains(THOUSANDS).all() and not text.str.contains(".", literal=True).any():
+        text = text.str.replace(",", ".", literal=True)
+    return text.cast(pl.Float64, strict=False)
+
+
+def numbers(table: Table, column: pl.Series) -> pl.Series | None:
+    """The column as floats, null where missing; or None if it is mostly text."""
+    values = column.cast(pl.Float64, strict=False)
+    if values.null_count() > column.null_count():
+        text = column.str.to_lowercase()
+        text = text.set(text.is_in(MISSING), None)
+        values = _floats(text)
+        unread = values.is_null() & text.is_not_null()
+        words = unread & (text.str.contains(IPV4) | ~text.str.contains(DRESSED_NUMBER))
+        if 2 * words.sum() >= max(text.count(), 1):
+            return None
+        table.refuse(unread, column, f"not a plain number; if the column is text, pass --text {column.name}")
+    table.refuse(values.is_infinite(), column, "not a finite number")
+    return values.fill_nan(None)
+
+
+def whole_numbers(column: pl.Series) -> pl.Series:
+    """Null where a cell is not one."""
+    exact = column.cast(pl.Int64, strict=False)
+    if column.dtype.is_integer() or (column.dtype == pl.String and not exact.has_nulls()):
+        return exact
+    floats = _floats(column) if column.dtype == pl.String else column.cast(pl.Float64)
+    return floats.set(floats != floats.round(), None).cast(pl.Int64, strict=False)
+
+
+def ticks(table: Table, column: pl.Series) -> Array:
+    values = whole_numbers(column)
+    table.refuse(values.is_null(), column, "not a whole number; a tick counts units of time, such as minutes")
+    return values.to_numpy()
+
+
+def words(column: pl.Series) -> pl.Series:
+    """Text in which letter case makes no difference, and a missing cell is empty."""
+    return column.cast(pl.String).str.to_lowercase().fill_null("")
+
+
+def codes(column: pl.Series) -> Array:
+    """Each distinct word's number, in order of first appearance."""
+    text = words(column)
+    return text.cast(pl.Enum(text.unique(maintain_order=True))).to_physical().cast(pl.Int64).to_numpy()
+
+
+def labels(column: pl.Series, normal: str | None) -> pl.Series:
+    """True for an anomaly, and null for a row without a label."""
+
+    def plain(text: pl.Series) -> pl.Series:
+        return words(text).str.replace(r"\.0*$", "").replace(TRUTH)  # 1.0, and KDD's "normal."
+
+    distinct = column.unique(maintain_order=True).drop_nulls()
+    spelled = plain(distinct)
+    is_normal = spelled.is_in(NORMAL if normal is None else plain(pl.Series([normal])).to_list())
+    if not is_normal.any() and (normal is not None or len(distinct) > 1):
+        raise NetSentinelError(
+            f"which label means normal? Pass --normal with one of {', '.join(distinct.cast(pl.String)[:10])}"
+        )
+    anomalous = (~is_normal).set(spelled.is_in([word for word in MISSING if word != "-"]) & ~is_normal, None)
+    return column.replace_strict(distinct, anomalous, default=None, return_dtype=pl.Boolean)

@@ -1,0 +1,199 @@
+"""`netsentinel score` and `netsentinel train`."""
+
+import re
+import sys
+
+import numpy as np
+import polars as pl
+import pytest
+from test_cli import run
+from traffic import scan
+
+from netsentinel import NetSentinelError, analyze
+from netsentinel.cli.score import NAMES
+from netsentinel.detectors import Edges, Encoder, MidasR
+
+RANDOM = np.random.default_rng(1)
+EDGES = pl.DataFrame(
+    {
+        "src": np.r_[RANDOM.integers(0, 40, 1800), np.full(200, 3)],
+        "dst": np.r_[RANDOM.integers(0, 40, 1800), np.full(200, 9)],
+        "tick": np.r_[1 + np.arange(1800) // 10, np.full(200, 181)],
+        "label": np.r_[np.zeros(1800, int), np.ones(200, int)],
+    }
+)
+RECORDS = pl.DataFrame(
+    {
+        "size": np.r_[RANDOM.normal(5, 1, 980), RANDOM.normal(30, 9, 20)].round(2),
+        "drift": RANDOM.normal(0, 1, 1000).round(2),
+        "proto": RANDOM.choice(["tcp", "udp"], 1000),
+        "label": ["normal."] * 980 + ["smurf."] * 20,
+    }
+)
+
+
+@pytest.fixture
+def score(tmp_path):
+    def score(table, detector, *options, fails=False):
+        path, out = tmp_path / "table", tmp_path / "scores.csv"
+        path.write_bytes(table.encode() if isinstance(table, str) else table)
+        result = run("score", path, "--detector", detector, "-o", out, "--overwrite", *options)
+        assert result.exit_code == int(fails), result.output
+        return result.output if fails else (pl.read_csv(out)["score"].to_list(), result.output)
+
+    return score
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_each_detector_finds_what_was_planted(score, name):
+    table = RECORDS if name in ("mstream", "memstream", "subspace") else EDGES
+    scores, printed = score(table.write_csv(), name, "--label", "label")
+    assert len(scores) == len(table)
+    assert float(re.search(r"ROC-AUC +(\S+)", printed)[1]) > 0.75 and "AUC-PR" in printed
+
+
+def test_it_equals_the_python_api(score):
+    edges = Edges(EDGES["src"], EDGES["dst"], EDGES["tick"])
+    assert score(EDGES.write_csv(), "midas-r", "--set", "decay=0.3")[0] == MidasR(decay=0.3).score(edges).tolist()
+
+
+def test_hosts_may_be_addresses_or_names(score):
+    def named(pattern):
+        return score(
+            EDGES.with_columns(pl.format(pattern, end).alias(end) for end in ("src", "dst")).write_csv(), "midas-r"
+        )[0]
+
+    assert named("10.0.0.{}") == named("host-{}.example") == named("2001:db8::{}")
+
+
+def test_the_label_is_never_a_feature(score):
+    table = RECORDS.rename({"label": "verdict"})
+    assert (
+        score(table.write_csv(), "memstream", "--label", "Verdict")[0]
+        == score(table.drop("verdict").write_csv(), "memstream")[0]
+    )
+
+
+SAVED_AS = {
+    "semicolons and decimal commas": lambda table: table.write_csv(separator=";", decimal_comma=True),
+    "tabs": lambda table: table.write_csv(separator="\t"),
+    "windows": lambda table: "\ufeff" + table.write_csv(line_terminator="\r\n", quote_style="always"),
+    "title and empty rows": lambda table: "Monday,,,\n\n" + table.write_csv().replace("\n", "\n,,,\n", 5) + "\n\n",
+    "upper case": lambda table: table.write_csv().upper(),
+    "pandas's index": lambda table: table.to_pandas().to_csv(),
+    "parquet": lambda table: table.to_pandas().to_parquet(),
+}
+
+
+@pytest.mark.parametrize("form", SAVED_AS)
+@pytest.mark.parametrize(("table", "name"), [(EDGES, "midas-r"), (RECORDS, "mstream")], ids=["edges", "records"])
+def test_a_table_as_people_save_it(score, form, table, name):
+    assert score(SAVED_AS[form](table), name, "--label", "label")[0] == score(table.write_csv(), name)[0]
+
+
+def test_edges_without_a_header(score):
+    assert (
+        score(EDGES.drop("label").write_csv(include_header=False), "midas")[0] == score(EDGES.write_csv(), "midas")[0]
+    )
+
+
+def test_a_missing_number_takes_the_one_above(score):
+    scores, printed = score("a,b\n1,2\n-3,5\nNA,\n4,4\n", "memstream")
+    assert scores == score("a,b\n1,2\n-3,5\n-3,5\n4,4\n", "memstream")[0]
+    assert "2, first at line 4" in printed
+
+
+def test_a_tick_that_steps_back_counts_as_the_latest(score):
+    scores, printed = score("src,dst,tick\n1,2,1\n1,2,3\n1,2,2\n", "midas")
+    assert scores == score("src,dst,tick\n1,2,1\n1,2,3\n1,2,3\n", "midas")[0]
+    assert "1, first at line 4" in printed
+
+
+@pytest.mark.parametrize(
+    ("table", "arguments", "message"),
+    [
+        ("", "midas", "the file is empty"),
+        ("src,dst,tick\n", "midas", "no rows"),
+        (b"\xff\xfea\0", "midas", "UTF-8"),
+        (b"PAR1 and no more", "midas", "not a readable table"),
+        ("a,b,c\n1,2,3\n", "midas", "has the columns src, dst and tick; this has a, b, c"),
+        ("src,dst,tick\n1,2,1\n\n1,,2\n", "midas", "line 4: dst is empty"),
+        ("src,dst,tick\n1,2,1\n1,2,1.5\n", "midas", "line 3: tick is '1.5', not a whole number"),
+        ("src,dst,tick\n1,2,1\n1,2,1\n1,2,1\n1,2,1,9\n", "midas", "line 5 has more than the 3 fields"),
+        ("a,b\n1,1\n2,2\nabout 3,3\n", "mstream", "line 4: a is 'about 3', not a plain number"),
+        ('a,b\n"1,200",1\n"2,500",2\n', "mstream", "line 2: a is '1,200', not a plain number"),
+        ("a,b\n1,1\ninf,2\n", "mstream", "line 3: a is 'inf', not a finite number"),
+        ("a,y\n1,1\n2,-1\n", "mstream --label y", "Pass --normal with one of 1, -1"),
+        ("a,y\n1,1\n", "mstream --label z", "there is no column z"),
+        ("a,b\n1,1\n", "mstream --set colour=red", "mstream has no setting colour"),
+        ("a,b\n1,1\n", "mstream --set decay=fast", "decay: Input should be a valid number"),
+        ("a,b\n1,1\n", "memstream --set replacement=best", "replacement must be one of"),
+    ],
+)
+def test_bad_input_is_named(score, table, arguments, message):
+    assert message in score(table, *arguments.split(), fails=True)
+
+
+def test_the_output_follows_its_suffix_and_replaces_only_our_own(tmp_path):
+    table, out = tmp_path / "edges.csv", tmp_path / "scores.parquet"
+    EDGES.write_csv(table)
+    assert [run("score", table, "--detector", "midas", "-o", out).exit_code for _ in range(2)] == [0, 0]
+    assert pl.read_parquet(out).shape == (len(EDGES), 2)
+    assert "not written by NetSentinel" in run("score", table, "--detector", "midas", "-o", table, "--overwrite").output
+    EDGES.head(9).write_csv(table)
+    assert "another table" in run("score", table, "--detector", "midas", "-o", out).output
+
+
+@pytest.mark.parametrize("detector", ["memstream", "mstream"])
+@pytest.mark.parametrize("kind", ["pca", "autoencoder", "bottleneck"])
+def test_an_encoder_trained_on_a_table_runs_without_torch(score, tmp_path, monkeypatch, kind, detector):
+    if kind != "pca":
+        pytest.importorskip("torch")
+    table, encoder = tmp_path / "records.csv", tmp_path / "encoder.npz"
+    RECORDS.write_csv(table)
+    options = ["--encoder", kind, "--detector", detector, "--label", "label", "--steps", 50]
+    assert run("train", table, "-o", encoder, *options).exit_code == 0
+    assert Encoder.load(encoder).kind == kind
+    monkeypatch.setitem(sys.modules, "torch", None)
+    scores, _ = score(RECORDS.write_csv(), detector, "--set", f"encoder={encoder}")
+    assert scores != score(RECORDS.write_csv(), detector)[0]
+    assert "which this table lacks" in score("a,b\n1,2\n", detector, "--set", f"encoder={encoder}", fails=True)
+
+
+def test_training_without_torch_says_what_to_install(sample, tmp_path, monkeypatch):
+    monkeypatch.setitem(sys.modules, "torch", None)
+    result = run("train", sample, "-o", tmp_path / "encoder.npz")
+    assert (result.exit_code, list(tmp_path.iterdir())) == (1, [])
+    assert "needs torch" in result.output
+
+
+def test_settings_seat_any_detector_and_give_it_an_encoder(sample, tmp_path):
+    config, out = tmp_path / "settings.yaml", tmp_path / "out"
+    assert run("train", sample, "-o", tmp_path / "office.npz", "--encoder", "pca").exit_code == 0
+    config.write_text(
+        f"panels: {{port-scan: {{learned: {list(NAMES)}}}}}\ndetectors: {{memstream: {{encoder: office.npz}}}}"
+    )
+    result = analyze(sample, out, scores=True, config=config)
+    assert (tuple(result.learned), len(result.alerts)) == (NAMES, 3)
+    assert "anoedge-g" in next(alert.because for alert in result.alerts if alert.behaviour == "port-scan")
+    chosen = pl.read_parquet(out / "scores.parquet")["detector.memstream"]
+    analyze(sample, out, scores=True)
+    assert not chosen.equals(pl.read_parquet(out / "scores.parquet")["detector.memstream"])
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("panels: {portscan: {learned: midas}}", "the panels are"),
+        ("panels: {port-scan: {learned: [midas-x]}}", "the learned detectors are"),
+        ("detectors: {midas-r: {decay: 7}}", "decay must be between 0 and 1"),
+        ("detectors: {memstream: {encoder: nowhere.npz}}", "nowhere.npz: no such file"),
+        ("colour: red", "colour: Extra inputs"),
+        ("[" * 5000, "nested too deeply"),
+    ],
+    ids=lambda text: text[:30],
+)
+def test_a_mistake_in_the_settings_is_named(lab, tmp_path, text, message):
+    (tmp_path / "settings.yaml").write_text(text)
+    with pytest.raises(NetSentinelError, match=message):
+        lab.analyze(scan([1]), config=tmp_path / "settings.yaml")
