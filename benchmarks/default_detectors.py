@@ -15,8 +15,8 @@ import polars as pl
 from common import SHARED, machine, print_table
 from pipeline import NETSENTINEL, SAMPLE, make_load
 
-from netsentinel.detectors.on_flows import LEARNED, make_learned
 from netsentinel.detectors.activity import Activity
+from netsentinel.detectors.on_flows import LEARNED, make_learned
 from netsentinel.inputs import open_source
 from netsentinel.metrics import roc_auc
 from netsentinel.stream import Stream

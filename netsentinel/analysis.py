@@ -53,7 +53,7 @@ def analyze(
         files, written = None, []
         if output is not None:
             names = Files.names(connections=source.meters_packets, scores=scores)
-            folder = stack.enter_context(ResultsFolder(Path(output), names, path, stream.head, overwrite))
+            folder = stack.enter_context(ResultsFolder(Path(output), names, path, stream, overwrite))
             files = stack.enter_context(Files(folder.scratch, names, scorer.juries))
             written = [Path(output, name) for name in names]
         with naming(path):
@@ -70,7 +70,7 @@ def analyze(
 
 def _run(source: Source, scorer: Scorer, files: Files | None, progress: Callable[[float], object]) -> Tracker:
     tracker = Tracker(scorer.juries, SENSOR)
-    with closing(iter(source)) as reading, closing(ahead(reading)) as batches:
+    with closing(ahead(iter(source))) as batches:
         for events, connections in batches:
             if files and connections is not None:
                 files.add_connections(connections)

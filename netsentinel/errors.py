@@ -24,9 +24,12 @@ def naming(path: Path) -> Iterator[None]:
 
 
 @contextmanager
-def explaining_os_errors() -> Iterator[None]:
+def explaining_os_errors(about: Path | None = None) -> Iterator[None]:
     try:
         yield
+    except BrokenPipeError:
+        raise  # the reader has seen enough
     except OSError as error:
+        path = about or error.filename
         cause = str(error.strerror or error).lower()
-        raise NetSentinelError(f"{error.filename}: {cause}" if error.filename else cause) from error
+        raise NetSentinelError(f"{path}: {cause}" if path else cause) from error

@@ -18,7 +18,7 @@ def ahead(items: Iterator[Item]) -> Generator[Item, None, None]:
             coming.append(pool.submit(next, items, None))
             yield item
     finally:
-        pool.shutdown(cancel_futures=True)
+        pool.shutdown(wait=False, cancel_futures=True)  # it may be waiting for input
 
 
 class Behind:

@@ -9,7 +9,6 @@ from netsentinel.compiled import Array
 from netsentinel.detectors.activity import Activity
 from netsentinel.detectors.on_flows import LEARNED
 from netsentinel.errors import NetSentinelError
-from netsentinel.flows.fields import Flows
 from netsentinel.flows.source import Source
 from netsentinel.tables.streams import Reading, indicator_names, select
 

@@ -12,7 +12,7 @@ panels:
     says: "{sources} swept {targets} on {ports}; {answered} answered"
     subject: [src, proto, dst_port, dst_net]
     flows: &probes
-      when: {outcome: [unanswered, refused, half-open], packets: 0-10}
+      when: {outcome: [unanswered, refused], opens: true, packets: 0-10}
     rules:
       # A name resolves to a few neighbouring addresses. Failing on dozens means walking the subnet.
       hosts: {distinct: dst, over: 1m, at_least: 20}

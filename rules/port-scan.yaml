@@ -13,8 +13,10 @@ panels:
     subject: [src, dst]
     flows:
       # A probe is a few packets. A one-way media stream is unanswered too, but sends far more.
-      when: {proto: [tcp, udp], outcome: [unanswered, refused, half-open], packets: 0-10}
-      unless: {proto: udp, dst_port: 33434-33534}  # traceroute tries a new port with each probe
+      when: {proto: [tcp, udp], outcome: [unanswered, refused], opens: true, packets: 0-10}
+      unless:
+        - {proto: udp, dst_port: 33434-33534}  # traceroute tries a new port with each probe
+        - {src_port: 1-32767, dst_port: 32768-65535}  # a server's late or unexpected word to its clients' ports
     rules:
       # A client needs a handful of ports on a server, and a broken one retries the same few.
       # The smallest common scan, nmap's fast mode, tries 100.

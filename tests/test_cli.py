@@ -1,5 +1,7 @@
+import functools
 import gzip
 import os
+import signal
 import subprocess
 import sys
 
@@ -74,6 +76,20 @@ def test_damage_is_in_the_summary(lab):
 
 def test_a_file_name_cannot_steer_the_terminal(tmp_path):
     assert r"a\x1b[2Jb" in run("analyze", tmp_path / "a\x1b[2Jb").stderr
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals")
+@pytest.mark.parametrize("name", ["SIGTERM", "SIGHUP"])
+def test_a_signal_stops_a_run_on_a_quiet_pipe_and_leaves_nothing(lab, name):
+    command = [sys.executable, "-m", "netsentinel", "analyze", "/dev/stdin", "-o", lab.out]
+    heed = functools.partial(signal.signal, signal.SIGHUP, signal.SIG_DFL)  # even under nohup
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stderr=subprocess.PIPE, preexec_fn=heed) as process:
+        process.stdin.write(SCAN + SCAN[24:] * 5)  # more than a pipe holds, so it has started when this returns
+        process.stdin.flush()
+        process.send_signal(signal.Signals[name])
+        assert process.wait(timeout=60) == 1
+        assert b"Traceback" not in process.stderr.read()
+    assert not lab.out.exists()
 
 
 def test_wrong_usage(sample):

@@ -55,6 +55,22 @@ ATTACKS = {
         lambda: scan(PORTS) + scan([22, 80], 0.1, 1, ">S <SA >A >RA"),
         "port-scan: 10.0.0.1 probed 202 ports on 10.0.1.1; 2 answered",
     ),
+    "sweep whose last host answers": (
+        lambda: sweep(SUBNET) + exchange(">S <SA >R", 2, server="10.5.0.254", port=445),
+        "host-sweep: 10.0.0.1 swept 201 hosts on port 445/tcp; 1 answered",
+    ),
+    "sweep with decoys": (
+        lambda: [p for n in range(8) for m, to in enumerate(SUBNET) for p in exchange(">S", m / 99, host(n), to, 445)],
+        "host-sweep: 8 sources swept 200 hosts on port 445/tcp; none answered",
+    ),
+    "botnet on a subnet": (
+        lambda: paced([tcp(host(n % 101), 1024 + n, SUBNET[n % 12], 80, "S") for n in range(30_000)], 10_000),
+        "flood: 101 sources flooded 12 hosts on port 80/tcp with 30,000 flows",
+    ),
+    "few reflectors on random ports": (
+        lambda: paced([udp(host(n % 60), 11211, SERVER, 21_000 + n, RESPONSE) for n in range(12_000)], 5000),
+        "flood: 60 sources flooded 10.0.1.1 on 12,000 ports with 12,000 flows",
+    ),
     "ipv6 scan": (
         lambda: scan(PORTS, client="2001:db8::1", server="2001:db8::2"),
         "port-scan: 2001:db8::1 probed 200 ports on 2001:db8::2; none answered",
@@ -141,6 +157,18 @@ ORDINARY = {
     "traceroute": lambda: paced([udp(CLIENT, 999, SERVER, 33434 + n, b"") for n in range(90)], 20),
     "retries to a dead server": lambda: [p for n in range(500) for p in exchange(">S", n, sport=2000 + n)],
     "one-way calls": lambda: paced([udp(CLIENT, 999, SERVER, 16000 + n % 120) for n in range(12_000)], 2000),
+    "one-way calls that time out": lambda: (
+        paced([udp(CLIENT, 40000, SERVER, 16000 + n % 40) for n in range(12_000)], 999)
+        + exchange(SESSION, 30)
+        + exchange(SESSION, 200)
+    ),
+    "a router answering discovery": lambda: paced([udp(SERVER, 1900, CLIENT, 50000 + n) for n in range(60)], 1 / 50),
+    "a server closing idle connections": lambda: scan(range(50000, 50060), script=">FA <R", sport=9200),
+    "health checks": lambda: sweep(SUBNET, ">S <SA >RA"),
+    "an upload on a one-way tap": lambda: (
+        exchange(">A:1 " * 2)
+        + paced([tcp(CLIENT, 40000, SERVER, 80, "A", 1002 + n, 1, 1) for n in range(70_000)], 20_000, 1)
+    ),
     "multicast": lambda: paced([udp(host(n), 999, "239.255.255.250", 1900) for n in range(3000)], 1000),
 }
 
@@ -160,6 +188,20 @@ def test_separate_attacks_stay_separate(lab):
     result = lab.analyze(scan(PORTS) + scan(PORTS, client="10.0.0.2") + syn_flood(3000, time=30) + scan(PORTS, 86400))
     assert sorted(alert.behaviour for alert in result.alerts) == ["flood", "port-scan", "port-scan", "port-scan"]
     assert len({alert.id for alert in result.alerts}) == 4
+
+
+def test_an_attackers_second_behaviour_has_its_own_sentence_and_time(lab):
+    flood = paced([tcp(CLIENT, 1024 + n, "10.0.2.2", 80, "S") for n in range(6000)], 2000, 1800)
+    (alert,) = lab.analyze(scan(PORTS) + flood).alerts
+    (also,) = alert.also
+    assert (alert.behaviour, alert.start - also.start) == ("flood", 1800 * SECOND)
+    assert f"{also.behaviour}: {also.sentence}" == SCAN
+
+
+@pytest.mark.parametrize("pause", [599.5, 600.2, 600.9, 601.5])
+def test_batch_size_does_not_decide_whether_a_pause_ends_an_incident(lab, pause):
+    traffic = syn_flood(1200, rate=10_000) + browsing(10, 595) + syn_flood(1200, pause, 10_000)
+    assert lab.analyze(traffic, batch_size=101).incidents == lab.analyze(traffic).incidents
 
 
 def test_stray_failures_do_not_stretch_a_scan(lab):

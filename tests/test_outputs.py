@@ -1,5 +1,4 @@
 import base64
-import gzip
 import hashlib
 import ipaddress
 import json
@@ -129,12 +128,13 @@ def test_a_file_that_we_did_not_write_is_never_replaced(lab, ours_first):
 
 def test_another_inputs_results_are_replaced_only_when_told(lab):
     lab.analyze(scan([1]), scores=True)
-    lab.input.write_bytes(gzip.compress(pcap(scan([1, 2]))))  # the same capture, grown and packed
+    lab.input.write_bytes(pcap(scan([1, 2])))  # the same capture, grown
     assert analyze(lab.input, lab.out).intake.flows == 2
     assert not (lab.out / "scores.parquet").exists()
-    lab.input.write_bytes(pcap(scan([3])))
-    with pytest.raises(NetSentinelError, match="results of another input"):
-        analyze(lab.input, lab.out)
+    for ports in ([3, 4, 5], [1]):
+        lab.input.write_bytes(pcap(scan(ports)))
+        with pytest.raises(NetSentinelError, match="results of another input"):
+            analyze(lab.input, lab.out)
     assert analyze(lab.input, lab.out, overwrite=True).intake.flows == 1
 
 

@@ -12,7 +12,7 @@ from netsentinel.flows.records import SECOND
 from netsentinel.incidents.distinct import EXACT, DistinctSet
 from netsentinel.rules.loader import BUILTIN, load_rules
 from netsentinel.rules.subjects import Subjects
-from netsentinel.rules.tallies import STEPS, Distinct, Stream, Sum, steps_of
+from netsentinel.rules.tallies import STEPS, Distinct, Feed, Sum, steps_of
 
 WINDOW = 10 * SECOND
 EVENTS = st.lists(
@@ -28,7 +28,7 @@ def tallied(events, kind, capacity):
     clocks = gaps.cumsum() * SECOND
     steps = steps_of(clocks, WINDOW)
     places = Subjects(WINDOW, capacity).locate(hash_rows(subjects), clocks)
-    found = kind(capacity).update(Stream(places, steps, counted, values.astype(np.float32 if kind is Sum else int)))
+    found = kind(capacity).update(Feed(places, steps, counted, values.astype(np.float32 if kind is Sum else int)))
     rows = np.arange(len(events))
     return found, [values[counted & (rows <= n) & (subjects == subjects[n]) & (steps > steps[n] - STEPS)] for n in rows]
 

@@ -122,6 +122,7 @@ def test_a_tick_that_steps_back_counts_as_the_latest(score):
         ("src,dst,tick\n1,2,1\n1,2,1\n1,2,1\n1,2,1,9\n", "midas", "line 5 has more than the 3 fields"),
         ("a,b\n1,1\n2,2\nabout 3,3\n", "mstream", "line 4: a is 'about 3', not a plain number"),
         ('a,b\n"1,200",1\n"2,500",2\n', "mstream", "line 2: a is '1,200', not a plain number"),
+        ("a;b\n5;0,5\n1.032;2\n", "mstream", "line 3: a is '1.032', which may be a decimal or thousands"),
         ("a,b\n1,1\ninf,2\n", "mstream", "line 3: a is 'inf', not a finite number"),
         ("a,y\n1,1\n2,-1\n", "mstream --label y", "Pass --normal with one of 1, -1"),
         ("a,y\n1,1\n", "mstream --label z", "there is no column z"),

@@ -44,6 +44,14 @@ def test_a_long_row_is_spread_over_its_life(lab):
     assert (np.flatnonzero(events["opens"]).tolist(), np.flatnonzero(events["closes"]).tolist()) == ([0], [10])
 
 
+def test_a_steady_rate_is_not_overstated(lab, log):
+    header, row = plain(log).splitlines()[:2]
+    steady = dict(zip(header.split("\t"), row.split("\t"), strict=True))
+    steady |= {"proto": "udp", "ip_proto": "17", "conn_state": "S0", "duration": "125", "orig_pkts": "500000"}
+    (lead,) = lab.analyze(f"{header}\n{chr(9).join(steady.values())}\n".encode()).incidents
+    assert (lead.alert, lead.votes[0].value) == (False, pytest.approx(40_000, rel=0.001))
+
+
 def plain(log):
     return re.sub(r"(?m)^#.*\n", "", log.replace("#fields\t", ""))
 
@@ -63,6 +71,9 @@ SAVED_AS = {
     "title and empty rows": lambda log: "Connections, Monday\n\n" + plain(log).replace("\n", "\n\n  \n"),
     "upper case": lambda log: plain(log).replace("id.", "ID.").replace("ts\t", "TS\t").replace("tcp", "TCP"),
     "iso dates": lambda log: re.sub(r"(?m)^\d{10}\.\d{6}", iso, log),
+    "a quoted comma": lambda log: plain(log).replace("\t", ",").replace("tcp,-", 'tcp,"ssl,http"'),
+    "a header's words in a row": lambda log: log.replace("tcp\t-", "tcp\t#fields id.orig_h"),
+    "concatenated": lambda log: plain(log).replace("\n", "\n" + plain(log).splitlines(True)[0], 9),
     "reversed": lambda log: "".join([plain(log).splitlines(True)[0], *plain(log).splitlines(True)[:0:-1]]),
     "no final newline": lambda log: plain(log).rstrip(),
 }

@@ -15,4 +15,6 @@ from netsentinel.cli.train import train
 def main() -> None:
     """Find the few things in network traffic that deserve a look, and say why."""
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # our matrices are tiny, and its idle threads spin
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that scratch files are cleared away
+    for number in signal.Signals:
+        if number.name in ("SIGTERM", "SIGHUP") and signal.getsignal(number) == signal.SIG_DFL:
+            signal.signal(number, signal.default_int_handler)  # so that scratch files are cleared away

@@ -1,12 +1,13 @@
 """`netsentinel analyze`."""
 
+import sys
 from pathlib import Path
 
 import click
 
 from netsentinel.cli.common import INPUT, importing, print_notes, warn_of_cut, working
 
-BAR = "Analysing {percentage:3.0f}% |{bar:40}| {elapsed}, {remaining} left"
+BAR = "Analysing {percentage:3.0f}% |{bar}| {elapsed}, {remaining} left"
 
 
 @click.command()
@@ -28,16 +29,17 @@ def analyze(source: Path, output: Path | None, scores: bool, overwrite: bool, co
         from netsentinel import analysis
         from netsentinel.outputs import summary
 
-    # The bar shows on a terminal, once the work has taken a second.
-    with working(), tqdm(total=1.0, delay=1, leave=False, disable=None, bar_format=BAR) as bar:
-        result = analysis.analyze(
-            source,
-            output,
-            scores=scores,
-            overwrite=overwrite,
-            config=config,
-            progress=lambda done: bar.update(done - bar.n),
-        )
-    click.echo(summary.findings(result))
-    print_notes(summary.account(result))
+    watched = sys.stderr is not None and sys.stderr.isatty()
+    with working():
+        with tqdm(total=1.0, delay=1, leave=False, disable=not watched, bar_format=BAR) as bar:
+            result = analysis.analyze(
+                source,
+                output,
+                scores=scores,
+                overwrite=overwrite,
+                config=config,
+                progress=lambda done: bar.update(done - bar.n),
+            )
+        click.echo(summary.findings(result))
+        print_notes(summary.account(result))
     warn_of_cut(source, result.intake.cut)

@@ -28,7 +28,9 @@ OWN_ANSWER = letter_bits("HR")
 ANSWERS_ONLY = letter_bits("^HRWhrw")
 SILENT_RESPONDER = np.isin(np.arange(len(State)), [State.S0, State.SH, State.RSTOS0])
 ICMP_REQUESTS = np.isin(np.arange(256), [8, 13, 15, 17])
-ICMPV6_REQUESTS = np.isin(np.arange(256), [128, 135, 139])
+ICMPV6_REQUESTS = np.isin(np.arange(256), [128, 139])
+MAX_UNACKNOWLEDGED = 10  # TCP's first window: a sender that gets further is being answered
+FIRST_CLIENT_PORT = 1024
 BROADCAST_ADDRESS = IPV4_PREFIX | 0xFFFFFFFF
 
 
@@ -57,6 +59,8 @@ def _tcp_outcome(conn: Record) -> int:
     letters = conn.letters
     if letters & SYN and letters & WENT_ON:
         return Outcome.COMPLETED.value  # even on a tap that misses the answers
+    if letters & PAYLOAD and not letters & RESET and conn.packets[ORIG] > MAX_UNACKNOWLEDGED:
+        return Outcome.COMPLETED.value
     if letters & SYN and letters & ACCEPTED:
         return Outcome.HALF_OPEN.value
     if letters & (FLIPPED | OWN_ANSWER) and not letters & ~ANSWERS_ONLY:
@@ -83,8 +87,9 @@ def _outcome(conn: Record, turned: bool) -> int:
         return _tcp_outcome(conn)
     if proto in (ICMP, ICMPV6):
         return _icmp_outcome(conn)
-    if turned:  # from a server's port: a response if it carries anything, else a probe in disguise
-        return Outcome.REPLY.value if conn.letters & PAYLOAD else Outcome.UNANSWERED.value
+    if turned:  # from a server's port: a response if it carries anything and goes to a client, else a probe in disguise
+        to_client = conn.ends.src_port >= FIRST_CLIENT_PORT or conn.ends.src_port == conn.ends.dst_port
+        return Outcome.REPLY.value if conn.letters & PAYLOAD and to_client else Outcome.UNANSWERED.value
     answered = conn.state != State.S0 if proto == UDP else conn.packets[RESP] > 0
     return Outcome.COMPLETED.value if answered else Outcome.UNANSWERED.value
 

@@ -67,7 +67,7 @@ class _Subset(Flows):
         return self._whole.events.take(self._rows)
 
     def remember(self, name: Hashable, work_out: Callable[[Flows], Array]) -> Array:
-        return super().remember(name, lambda _: self._whole.remember(name, work_out).take(self._rows))
+        return super().remember(name, lambda _: self._whole.remember(name, work_out).take(self._rows, axis=0))
 
 
 def _dst_net(flows: Flows) -> Array:

@@ -4,11 +4,12 @@ Times are microseconds. An address is two big-endian 64-bit halves, with IPv4 ma
 For ICMP the source port is the type, and the destination port is the partner type or the code.
 """
 
+from collections.abc import Iterable
 from enum import IntEnum
 
 import numpy as np
 
-from netsentinel.compiled import record_type
+from netsentinel.compiled import Array, record_type
 
 SECOND = 1_000_000
 MINUTE = 60 * SECOND
@@ -95,7 +96,7 @@ EVENT = record_type(
     flow="i8",  # the connection's id
     start="i8",  # the flow's first packet
     ts="i8",  # the slice's first packet
-    clock="i8",  # `ts` on a clock that never steps back: for windows, not for people
+    clock="i8",  # when it counts, on a clock that never steps back: for windows, not for people
     span="i8",  # from the slice's first packet to its last
     packets="i8",  # these four count the slice alone, and bytes are IP bytes
     bytes="i8",
@@ -108,6 +109,10 @@ EVENT = record_type(
     uid=f"S{MAX_UID}",  # the input's own; empty when it has none
 )
 OPAQUE_EVENT = np.dtype(f"V{EVENT.itemsize}")  # NumPy copies records faster when it cannot see their fields
+
+
+def join_events(parts: Iterable[Array]) -> Array:
+    return np.concatenate([part.view(OPAQUE_EVENT) for part in parts]).view(EVENT)
 
 
 def letter_bits(letters: str) -> int:

@@ -18,6 +18,14 @@ class Vote(NamedTuple):
     text: str
 
 
+class Also(NamedTuple):
+    """Another behaviour that the incident alerted as."""
+
+    behaviour: str
+    start: int
+    sentence: str
+
+
 class Sample(NamedTuple):
     ts: int
     uid: str
@@ -57,7 +65,7 @@ class Incident:
     targets: int
     flows: int
     votes: tuple[Vote, ...]
-    also: tuple[str, ...]  # other behaviours that it alerted as
+    also: tuple[Also, ...]
     samples: tuple[Sample, ...] = field(repr=False)
     definition: Behaviour = field(repr=False)
     selectors: tuple[Selector, ...] = field(repr=False, compare=False)

@@ -2,6 +2,7 @@
 
 No limit is reached by an attack's first flows, yet they belong to its incident. So recent events stay in a ring,
 each linked to its subject's previous one, and a flagged event claims those that nothing has claimed yet.
+Bystanders, such as the ports that a scanner found open, are never flagged but are claimed with the rest.
 """
 
 from typing import NamedTuple
@@ -18,16 +19,28 @@ MAX_BATCH = 1 << 16
 REACH = RING - MAX_BATCH  # a batch enters the ring whole, and must not change what its first event can reach
 NONE = -1
 
-LINK = record_type(back="i4", counted="?")  # how far back the subject's previous unclaimed event is, or 0
-TAIL = record_type(position="i8", birth="i4", flagged="?")  # a subject's latest unclaimed event
+UNRELATED, BYSTANDER, COUNTED = np.arange(3, dtype=np.uint8)  # what an event is to a panel
+
+LINK = record_type(back="i4", kind="u1")  # how far back the subject's previous unclaimed event is, or 0
+TAIL = record_type(
+    position="i8",  # the subject's latest unclaimed event
+    flagged_at="i8",  # the clock of its latest flagged one, or NONE
+    birth="i4",
+    episode="i4",
+)
+
+
+class Flagged(NamedTuple):
+    rows: Array
+    episodes: Array
 
 
 class Claims(NamedTuple):
-    """Events by their position in the stream, in order of the flagged events that claimed them."""
+    """Events by their position in the stream, in the order in which they were claimed."""
 
     positions: Array
-    claimants: Array  # counts the batch's flagged events
-    counted: Array  # false for a bystander: an event of the subject that the panel's filter left out
+    episodes: Array
+    kinds: Array
 
 
 class Chains(NamedTuple):
@@ -81,45 +94,60 @@ def _without_strays(chains: Chains, found: Array) -> int:
     """How many to keep. One failed flow an hour before a two-second scan is not when the scan began."""
     counted = 0
     for position in found:
-        counted += chains.links[_slot(position)].counted
+        counted += chains.links[_slot(position)].kind == COUNTED
     now, to_go, core_age = chains.clocks[_slot(found[0])], counted - counted // 4, 0
     for kept in range(len(found)):
         age = now - chains.clocks[_slot(found[kept])]
         if to_go:  # the newest three quarters set the pace
-            to_go, core_age = to_go - chains.links[_slot(found[kept])].counted, age
+            to_go, core_age = to_go - (chains.links[_slot(found[kept])].kind == COUNTED), age
         elif age > 3 * core_age + SLICE:
             return kept
     return len(found)
 
 
 @helper
-def _link(chains: Chains, tail: Record, birth: int, position: int, counted: bool) -> None:
+def _link(chains: Chains, tail: Record, birth: int, position: int, kind: int) -> None:
     if tail.birth != birth:
-        tail.birth, tail.position, tail.flagged = birth, NONE, False
+        tail.birth, tail.position, tail.flagged_at = birth, NONE, NONE
     link = chains.links[_slot(position)]
     link.back = position - tail.position if tail.position != NONE and position - tail.position <= REACH else 0
-    link.counted, tail.position = counted, position
+    link.kind, tail.position = kind, position
+
+
+@helper
+def _claim_chain(chains: Chains, tail: Record, claims: Claims, count: int) -> int:
+    """Add the subject's unclaimed events to the `count` claims so far, oldest first, and return the new count."""
+    found = claims.positions[count:]
+    length = _walk(chains, tail.position, found)
+    if tail.flagged_at == NONE:
+        length = _without_strays(chains, found[:length])
+    for index in range(length // 2):
+        found[index], found[length - 1 - index] = found[length - 1 - index], found[index]
+    for index in range(length):
+        claims.episodes[count + index] = tail.episode
+        claims.kinds[count + index] = chains.links[_slot(found[index])].kind
+    tail.position = NONE
+    return count + length
 
 
 @kernel
-def _claim(chains: Chains, first: int, places: Places, counted: Array, flagged: Array, claims: Claims) -> int:
-    count = claimant = 0
-    for row in range(len(flagged)):
-        prefetch(chains.tails, places.rows[min(row + LOOK_AHEAD, len(flagged) - 1)])
-        tail = chains.tails[places.rows[row]]
-        _link(chains, tail, places.births[row], first + row, counted[row])
-        if flagged[row]:
-            found = claims.positions[count:]
-            length = _walk(chains, first + row, found)
-            if not tail.flagged:
-                length = _without_strays(chains, found[:length])
-            for index in range(length // 2):
-                found[index], found[length - 1 - index] = found[length - 1 - index], found[index]
-            for index in range(length):
-                claims.claimants[count + index] = claimant
-                claims.counted[count + index] = chains.links[_slot(found[index])].counted
-            tail.position, tail.flagged = NONE, True
-            count, claimant = count + length, claimant + 1
+def _claim(chains: Chains, first: int, places: Places, kinds: Array, flagged: Flagged, claims: Claims) -> int:
+    count = next_flagged = 0
+    for row in range(len(kinds)):
+        if kinds[row] == UNRELATED:
+            continue
+        prefetch(chains.tails, places.rows[min(row + LOOK_AHEAD, len(kinds) - 1)])
+        tail, clock = chains.tails[places.rows[row]], chains.clocks[_slot(first + row)]
+        _link(chains, tail, places.births[row], first + row, kinds[row])
+        is_flagged = next_flagged < len(flagged.rows) and flagged.rows[next_flagged] == row
+        if is_flagged:
+            tail.episode = flagged.episodes[next_flagged]
+            next_flagged += 1
+        # A scan's last probe may find an open port, and then no flagged event follows to claim it.
+        if is_flagged or (tail.flagged_at != NONE and clock - tail.flagged_at <= SLICE):
+            count = _claim_chain(chains, tail, claims, count)
+        if is_flagged:
+            tail.flagged_at = clock
     return count
 
 
@@ -129,9 +157,9 @@ class LookBack:
     def __init__(self, ring: Ring, window: int) -> None:
         self._ring = ring
         self._chains = Chains(ring.clocks, np.zeros(RING, LINK), np.zeros(CAPACITY, TAIL), window)
-        self._claims = Claims(np.empty(RING, np.int64), np.empty(RING, np.int64), np.empty(RING, bool))
+        self._claims = Claims(np.empty(RING, np.int64), np.empty(RING, np.int32), np.empty(RING, np.uint8))
 
-    def claim(self, places: Places, counted: Array, flagged: Array) -> Claims:
+    def claim(self, places: Places, kinds: Array, flagged: Flagged) -> Claims:
         """For the batch that entered the ring last. The arrays are overwritten by the next call."""
-        count = _claim(self._chains, self._ring.batch_position, places, counted, flagged, self._claims)
+        count = _claim(self._chains, self._ring.batch_position, places, kinds, flagged, self._claims)
         return Claims(*(column[:count] for column in self._claims))

@@ -20,7 +20,7 @@ class Membership:
         columns = ["number", "start", "end", "key"]
         # Where selectors overlap, the one that names a source is the more exact: a scan hides in no flood.
         self._tables = {
-            kind: pl.DataFrame(kinds[kind], columns, orient="row").explode("key").sort("start")
+            kind: pl.DataFrame(kinds[kind], columns, orient="row").explode("key").pipe(_without_nested)
             for kind in sorted(kinds, key=lambda kind: ("src" in kind[1], len(kind[1])))
         }
 
@@ -37,3 +37,9 @@ class Membership:
             )
             numbers[found["row"].to_numpy()] = found["number"].to_numpy()
         return self._ids.gather(pl.Series(numbers).replace(-1, None))
+
+
+def _without_nested(table: pl.DataFrame) -> pl.DataFrame:
+    """In order of start. A span inside another would hide the rest of that from a join on the latest start."""
+    earlier_end = pl.col("end").cum_max().shift(fill_value=-1).over("key")
+    return table.sort("start", maintain_order=True).filter(pl.col("end") > earlier_end)

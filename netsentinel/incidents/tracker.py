@@ -5,7 +5,7 @@ same time and name the same host in the same role are one incident.
 """
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -15,12 +15,14 @@ from netsentinel.consensus.scorer import Scored
 from netsentinel.flows.fields import Flows
 from netsentinel.incidents.episode import Episode
 from netsentinel.incidents.explain import explain
-from netsentinel.incidents.follower import Follower
+from netsentinel.incidents.follower import CROWD_WINDOW, Follower
 from netsentinel.incidents.incident import Incident
 from netsentinel.incidents.lookback import Ring
 
 MAX_INCIDENTS = 100_000
-Role = tuple[str, int]  # "src" or "dst", and a host
+Role = tuple[str, int]  # an episode's party, or one of the two below; and a host or a subnet
+IN_CROWD = "in crowd"  # attacks this target
+NEIGHBOUR = "dst_net"  # is attacked in this subnet: attacks on neighbours that begin together are one
 
 
 @dataclass(eq=False)
@@ -45,7 +47,7 @@ class Tracker:
         self._ring.add(scored.flows)
         opened = [new for follower in self._followers for new in follower.follow(scored)]
         for episode, opening in sorted(opened, key=lambda new: new[0].position):
-            self._file(episode, self._roles(episode, opening))
+            self._file(episode, opening)
         self._close_quiet_cases(int(scored.flows["clock"][-1]))
 
     def incidents(self) -> list[Incident]:
@@ -56,40 +58,28 @@ class Tracker:
     def oddities(self) -> Counter[str]:
         return Counter(
             {
-                "incidents split by a full table": sum(follower.parties.evictions for follower in self._followers),
+                "suspect events not followed, with too many incidents open": sum(
+                    follower.unfollowed for follower in self._followers
+                ),
                 f"incidents dropped, keeping the worst {MAX_INCIDENTS:,}": self._dropped,
             }
         )
 
-    def _roles(self, episode: Episode, opening: Flows) -> set[Role]:
-        roles = {(episode.party, episode.host)}
-        if episode.party == "dst":
-            sources, counts = np.unique(opening["src"], return_counts=True)
-            if 2 * counts.max() > len(opening):
-                roles.add(("src", int(sources[counts.argmax()])))
-            if episode.is_backscatter:  # perhaps the answers to its own attack
-                roles.add(("src", episode.host))
-        elif "dst" in episode.jury.panel.subject:
-            roles.add(("member", int(opening["dst"][-1])))
-        return roles
-
-    def _file(self, episode: Episode, roles: set[Role]) -> None:
-        """Open a case for an episode, and merge into it the cases that share a role with it."""
-        # The first few of a crowd had episodes of their own. They join the crowd, but not one another.
-        wanted = {role for role in roles if role[0] != "member"}
-        if episode.party != episode.jury.panel.party:
-            wanted.add(("member", episode.host))
-        self._cases[episode] = Case([episode], roles)
-        for other in self._open_holders(wanted, episode.opened):
-            self._merge(self._cases[episode], self._cases[other])
-        for role in roles:
+    def _file(self, episode: Episode, opening: Flows) -> None:
+        """Open a case for an episode, and merge into it the cases that hold a role which it seeks."""
+        held, sought = _roles(episode, opening)
+        self._cases[episode] = Case([episode], held)
+        for role in sought:
+            for other in self._open_holders(role, episode.opened):
+                if role[0] != NEIGHBOUR or episode.opened - other.opened <= CROWD_WINDOW:
+                    self._merge(self._cases[episode], self._cases[other])
+        for role in held:
             self._holders.setdefault(role, []).append(episode)
 
-    def _open_holders(self, roles: Iterable[Role], clock: int) -> list[Episode]:
-        holders = []
-        for role in self._holders.keys() & roles:
-            self._holders[role] = [episode for episode in self._holders[role] if episode.is_open(clock)]
-            holders += self._holders[role]
+    def _open_holders(self, role: Role, clock: int) -> list[Episode]:
+        holders = [episode for episode in self._holders.pop(role, []) if episode.is_open(clock)]
+        if holders:
+            self._holders[role] = holders
         return holders
 
     def _merge(self, one: Case, other: Case) -> None:
@@ -115,5 +105,20 @@ class Tracker:
         for episode in case.episodes:
             del self._cases[episode]
         for role in case.roles:
-            if not self._open_holders([role], clock):
-                self._holders.pop(role, None)
+            self._open_holders(role, clock)
+
+
+def _roles(episode: Episode, opening: Flows) -> tuple[set[Role], set[Role]]:
+    """The roles that an episode holds, and those that it seeks in others."""
+    panel, own = episode.jury.panel, {(episode.party, episode.host)}
+    if episode.party == "src":  # the first few of a crowd have episodes of their own: they join it, not one another
+        return own | ({(IN_CROWD, int(opening[panel.target][-1]))} if panel.target else set()), own
+    if panel.party == "src":
+        return own, own | {(IN_CROWD, episode.host)}
+    own.add((NEIGHBOUR, int(opening["dst_net"][-1])))
+    sources, counts = np.unique(opening["src"], return_counts=True)
+    if 2 * counts.max() > len(opening):
+        own.add(("src", int(sources[counts.argmax()])))
+    if episode.is_backscatter:  # perhaps the answers to its own attack
+        own.add(("src", episode.host))
+    return own, own

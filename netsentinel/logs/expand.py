@@ -33,7 +33,9 @@ def _expand(connections: Array, slices: Array, events: Array) -> None:
             end = conn.duration if last else SLICE + (conn.duration - SLICE) * number // (count - 1)
             since, until = begin / max(conn.duration, 1), 1.0 if last else end / conn.duration
             event = events[row]
-            event.clock = event.ts = conn.start + begin
+            event.ts = conn.start + begin
+            # A long slice counts when it ends, or its volume would share a window with the first slice's.
+            event.clock = conn.start + (end if number else 0)
             event.span, event.opens, event.closes = end - begin, number == 0, last
             event.packets = _part(conn.packets[ORIG], since, until)
             event.reply_packets = _part(conn.packets[RESP], since, until)

@@ -7,13 +7,13 @@ from typing import IO
 import numpy as np
 
 from netsentinel.compiled import Array
-from netsentinel.flows.records import EVENT, OPAQUE_EVENT
+from netsentinel.flows.records import EVENT, join_events
 
 RUN = 262_144  # events sorted in memory at once
 
 
 def _sorted(parts: list[Array]) -> Array:
-    events = np.concatenate([part.view(OPAQUE_EVENT) for part in parts]).view(EVENT)
+    events = join_events(parts)
     return events.take(np.argsort(events["clock"], kind="stable"))
 
 

@@ -11,13 +11,12 @@ from netsentinel.flows.records import EVENT
 from netsentinel.flows.source import BATCH, Batch, Intake
 from netsentinel.logs.expand import expand
 from netsentinel.logs.order import Sorter
-from netsentinel.logs.zeek_layout import HEADER, Layout
+from netsentinel.logs.zeek_layout import Layout, sections
 from netsentinel.logs.zeek_rows import Rows, parse
 from netsentinel.stream import Stream
 
 CHUNK = 1 << 23
 MAX_LINE = 1 << 20
-FIELDS_LINE = re.compile(rb"(#fields[^\n]*)")
 
 
 class ZeekReader:
@@ -51,24 +50,18 @@ class ZeekReader:
 
     def _rows(self) -> Iterator[Rows]:
         for text in self._whole_lines():
-            if self._layout is None and (header := HEADER.search(text)):
-                self._set_layout(header[0])
-                text = text[header.end() :]
             # Logs are often concatenated, so the columns can change at any line.
-            for number, piece in enumerate(FIELDS_LINE.split(text)):
-                if number % 2:
-                    self._set_layout(piece)
-                elif self._layout and not self._layout.missing:
-                    yield parse(piece, self._layout, self.intake.skipped)
-                else:
-                    self.intake.skipped["not a conn row"] += len(re.findall(rb"(?m)^[^#\r\n]", piece))
+            for header, body in sections(text, first=self._layout is None):
+                if header:
+                    self._layout = Layout.of(header)
+                    self._met_conn_header |= not self._layout.missing
+                if self._layout and not self._layout.missing:
+                    yield parse(body, self._layout, self.intake.skipped)
+                elif self._layout:
+                    self.intake.skipped["not a conn row"] += len(re.findall(rb"(?m)^[^#\n]", body))
         if not self._met_conn_header:
             missing = ", ".join(self._layout.missing) if self._layout else "#fields"
             raise NetSentinelError(f"not a Zeek conn log: its header lacks {missing}")
-
-    def _set_layout(self, header: bytes) -> None:
-        self._layout = Layout.of(header)
-        self._met_conn_header |= not self._layout.missing
 
     def _whole_lines(self) -> Iterator[bytes]:
         rest = b""

@@ -1,6 +1,7 @@
 """Finding the columns of a Zeek conn log, as Zeek writes it or as another program saved it."""
 
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 REQUIRED = (
@@ -31,6 +32,22 @@ class Layout:
     @property
     def missing(self) -> list[str]:
         return [name for name in REQUIRED if name not in self.names]
+
+
+def sections(text: bytes, first: bool) -> Iterator[tuple[bytes, bytes]]:
+    """Each header line among these whole lines, with the lines under it. The first has an empty header."""
+    marks = [found.end() for mark in (rb"\n#fields", rb"orig_h") for found in re.finditer(mark, text)]
+    if text.startswith(b"#fields"):
+        marks.append(0)
+    if first and (found := HEADER.search(text)):
+        marks.append(found.start())
+    header, at = b"", 0
+    for start in sorted({text.rfind(b"\n", 0, mark) + 1 for mark in marks}):
+        line = text[start : text.index(b"\n", start)]
+        if line.startswith(b"#fields") or (first and not header) or not Layout.of(line).missing:
+            yield header, text[at:start]
+            header, at = line, start + len(line)
+    yield header, text[at:]
 
 
 def is_zeek_log(head: bytes) -> bool:

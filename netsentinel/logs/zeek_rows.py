@@ -1,5 +1,6 @@
 """The rows of a Zeek conn log as connections."""
 
+import re
 import socket
 from collections import Counter
 from typing import NamedTuple
@@ -29,6 +30,7 @@ MAX_COUNT = 2**48
 MAX_DURATION = 3650 * DAY
 UNSET = ["-", "(empty)", ""]
 PROTOCOLS = {"tcp": TCP, "udp": UDP, "icmp": ICMP, "unknown_transport": 255}
+QUOTED = re.compile(rb'"[^"\n]*"')
 IPV4_MAPPED = bytes(10) + b"\xff\xff"
 
 
@@ -52,6 +54,8 @@ def parse(text: bytes, layout: Layout, skipped: Counter[str]) -> Rows:
 
 def _split(text: bytes, layout: Layout) -> pl.DataFrame:
     """The wanted columns as text, and whether each line had just the fields that the header promised."""
+    if layout.separator != "\t" and b'"' in text:  # as in "ssl,http", which is no field that we read
+        text = QUOTED.sub(lambda quoted: quoted[0].replace(layout.separator.encode(), b"+"), text)
     places = [f"field{place}" for place in range(len(layout.names) + 1)]
     table = pl.read_csv(
         layout.separator.join(places).encode() + b"\n" + text,

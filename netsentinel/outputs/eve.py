@@ -26,8 +26,8 @@ def event(incident: Incident) -> dict[str, Any]:
     metadata = {
         "incident": [incident.id],
         "mitre_technique_id": [definition.attack],
-        "netsentinel_behaviour": [incident.behaviour, *incident.also],
-        "netsentinel_summary": [incident.sentence],
+        "netsentinel_behaviour": [incident.behaviour, *(also.behaviour for also in incident.also)],
+        "netsentinel_summary": [incident.sentence, *(also.sentence for also in incident.also)],
         "netsentinel_votes": [vote.text for vote in incident.votes],
         "netsentinel_score": [f"{incident.score:.3f}"],
         "netsentinel_sources": [str(incident.sources)],

@@ -13,8 +13,9 @@ from typing import Literal, Self
 
 from pydantic import BaseModel, ValidationError
 
-from netsentinel.errors import NetSentinelError
+from netsentinel.errors import NetSentinelError, explaining_os_errors
 from netsentinel.outputs.files import NAMES
+from netsentinel.stream import Stream
 
 MANIFEST = ".netsentinel.json"
 SAMPLE = 65_536
@@ -23,6 +24,7 @@ SAMPLE = 65_536
 class Manifest(BaseModel):
     format: Literal[1] = 1
     input: str  # for messages; it is the content that tells inputs apart
+    size: int  # 0 for a pipe
     head_length: int
     head_digest: str
     files: dict[str, str] = {}  # a fingerprint by name
@@ -42,17 +44,19 @@ def _fingerprint(path: Path) -> str:
 
 
 class ResultsFolder:
-    def __init__(self, path: Path, names: list[str], source: Path, head: bytes, overwrite: bool) -> None:
-        """`names` are the files to be written, and `head` is how the input starts."""
-        self._path, self._names, self._source, self._head, self._overwrite = path, names, source, head, overwrite
+    def __init__(self, path: Path, names: list[str], source: Path, stream: Stream, overwrite: bool) -> None:
+        """`names` are the files to be written."""
+        self._path, self._names, self._overwrite = path, names, overwrite
+        self._source, self._head, self._size = source, stream.head, stream.size
 
     def __enter__(self) -> Self:
         if self._path.exists() and not self._path.is_dir():
             raise NetSentinelError(f"{self._path} is not a folder")
-        self._check()
-        self._made = not self._path.exists()
-        self._path.mkdir(mode=0o700, parents=True, exist_ok=True)
-        self.scratch = Path(tempfile.mkdtemp(prefix=".netsentinel-", dir=self._path))
+        with explaining_os_errors(about=self._path):
+            self._check()
+            self._made = not self._path.exists()
+            self._path.mkdir(mode=0o700, parents=True, exist_ok=True)
+            self.scratch = Path(tempfile.mkdtemp(prefix=".netsentinel-", dir=self._path)).absolute()
         return self
 
     def __exit__(self, failure: object, *_: object) -> None:
@@ -77,17 +81,16 @@ class ResultsFolder:
                 )
         if any((self._path / name).samefile(self._source) for name in ours):
             raise NetSentinelError(f"{self._source} is one of the results in {self._path}; choose another folder")
-        if (
-            ours
-            and earlier
-            and not self._overwrite
-            and earlier.head_digest != _digest(self._head[: earlier.head_length])
-        ):
+        if ours and earlier and not self._overwrite and not self._is_same_input(earlier):
             raise NetSentinelError(
                 f"{self._path} holds the results of another input ({earlier.input}); "
                 "choose another folder, or pass --overwrite"
             )
         return ours
+
+    def _is_same_input(self, earlier: Manifest) -> bool:
+        """It may have grown."""
+        return self._size >= earlier.size and _digest(self._head[: earlier.head_length]) == earlier.head_digest
 
     def _is_unchanged(self, name: str, earlier: Manifest) -> bool:
         path = self._path / name
@@ -107,6 +110,7 @@ class ResultsFolder:
         replaced = self._check()  # again: another program may have written there meanwhile
         manifest = Manifest(
             input=ascii(self._source.name)[1:-1],
+            size=self._size,
             head_length=len(self._head),
             head_digest=_digest(self._head),
             files={name: _fingerprint(self.scratch / name) for name in self._names},

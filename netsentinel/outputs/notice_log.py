@@ -29,7 +29,7 @@ def _notice(incident: Incident) -> dict[str, object]:
         "id.resp_p": flow.dst_port,
         "proto": PROTOCOL_NAMES.get(flow.proto, "unknown_transport"),
         "note": "NetSentinel::" + incident.behaviour.title().replace("-", "_"),
-        "msg": zeek.escape(incident.sentence),
+        "msg": zeek.escape(". Also ".join([incident.sentence, *(also.sentence for also in incident.also)])),
         "sub": zeek.escape(f"incident {incident.id}: {incident.because}"),
         "src": incident.source,
         "dst": incident.target,

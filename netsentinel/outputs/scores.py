@@ -12,6 +12,7 @@ import polars as pl
 from netsentinel.compiled import Array
 from netsentinel.consensus.panel import Jury
 from netsentinel.consensus.scorer import Scored
+from netsentinel.errors import NetSentinelError
 from netsentinel.flows.fields import Flows
 from netsentinel.flows.records import SECOND
 from netsentinel.flows.text import addresses, uids
@@ -21,6 +22,8 @@ from netsentinel.incidents.membership import Membership
 
 class ScoreTable:
     def __init__(self, scratch: Path, juries: Sequence[Jury]) -> None:
+        if str(scratch).encode(errors="replace").decode() != str(scratch):
+            raise NetSentinelError("scores cannot be written to a folder whose name is not UTF-8")
         self._scratch, self._juries = scratch, juries
         self._parts: list[Path] = []
 

@@ -47,8 +47,8 @@ def _incident(incident: Incident) -> Iterator[str]:
         break_on_hyphens=False,
     ):
         yield line.replace("\0", " ")
-    if incident.also:
-        yield f"{INDENT}also:    {', '.join(incident.also)}"
+    for also in incident.also:
+        yield f"{INDENT}also:    {also.behaviour} at {_time(also.start)}: {also.sentence}"
 
 
 def account(result: Result) -> Iterator[tuple[str, str]]:

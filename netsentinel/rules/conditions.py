@@ -40,9 +40,10 @@ class Condition(Model):
     src_port: Ranges = ()
     dst_port: Ranges = ()
     packets: Ranges = ()
+    opens: bool | None = None
 
     def holds(self, flows: Flows) -> Array:
-        held = np.ones(len(flows), bool)
+        held = np.ones(len(flows), bool) if self.opens is None else flows["opens"] == self.opens
         for field, ranges in self._ranges().items():
             if ranges:
                 column = flows[field]

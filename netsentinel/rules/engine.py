@@ -10,7 +10,7 @@ from netsentinel.flows.fields import Flows
 from netsentinel.rules.conditions import Filter
 from netsentinel.rules.model import Amount, Panel, Rule
 from netsentinel.rules.subjects import CAPACITY, Places, Subjects
-from netsentinel.rules.tallies import Distinct, Stream, Sum, steps_of
+from netsentinel.rules.tallies import Distinct, Feed, Sum, steps_of
 
 MIN_FOR_SHARE = 10  # a share of fewer is chance, so the rule abstains
 EVERY_FLOW = Filter()
@@ -76,7 +76,7 @@ class RuleEngine:
         steps = {window: steps_of(flows["clock"], window) for window in {measure.window for measure in self._tallies}}
         totals = {
             measure: tally.update(
-                Stream(
+                Feed(
                     places[measure.subject], steps[measure.window], measure.flows.passes(flows), _values(flows, measure)
                 )
             )

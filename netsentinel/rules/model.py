@@ -2,6 +2,7 @@
 
 import re
 import string
+from functools import cached_property
 from typing import Annotated, Any, Literal, Self, TypeAlias
 
 from pydantic import AfterValidator, BeforeValidator, Field, PositiveFloat, model_validator
@@ -90,6 +91,18 @@ class Panel(Model):
     def party(self) -> str:
         """Whose incident it is: the source's if there is one in the subject, and else the victim's."""
         return "src" if "src" in self.subject else "dst"
+
+    @property
+    def target(self) -> str | None:
+        """The field of the subject that says who is attacked, if any does."""
+        return next((field for field in ("dst", "dst_net") if field in self.subject), None)
+
+    @cached_property
+    def whole_attack(self) -> Filter:
+        """What a scanner found open is part of its scan, but a victim's real clients are no part of a flood."""
+        if self.party == "dst":
+            return self.flows
+        return Filter(when=tuple(condition.model_copy(update={"outcome": ()}) for condition in self.flows.when))
 
     @property
     def longest_window(self) -> int:

@@ -69,7 +69,6 @@ class Subjects:
     """A subject that is silent for longer than `patience` loses its row."""
 
     def __init__(self, patience: int, capacity: int = CAPACITY) -> None:
-        self.capacity = capacity
         self._entries = aligned_zeros(capacity, ENTRY)
         self._state = record(STATE, patience=patience // SECOND)
 

@@ -19,7 +19,7 @@ CELL = record_type(step="i8", birth="i4", counts=("f4", STEPS))  # counts[0] is 
 SIGHTING = record_type(tag="i4", step="i4", row="u4", birth="i4")  # when a subject last met a value
 
 
-class Stream(NamedTuple):
+class Feed(NamedTuple):
     """A batch as a tally reads it. Every event gets a value, but only those that are `counted` add to it."""
 
     places: Places
@@ -50,12 +50,12 @@ def _total(cell: Record) -> float:
 
 
 @kernel
-def _sum(cells: Array, stream: Stream, totals: Array) -> None:
+def _sum(cells: Array, feed: Feed, totals: Array) -> None:
     for event in range(len(totals)):
-        prefetch(cells, stream.places.rows[min(event + LOOK_AHEAD, len(totals) - 1)])
-        cell = cells[stream.places.rows[event]]
-        _roll(cell, stream.places.births[event], stream.steps[event])
-        cell.counts[0] += stream.values[event] * stream.counted[event]
+        prefetch(cells, feed.places.rows[min(event + LOOK_AHEAD, len(totals) - 1)])
+        cell = cells[feed.places.rows[event]]
+        _roll(cell, feed.places.births[event], feed.steps[event])
+        cell.counts[0] += feed.values[event] * feed.counted[event]
         totals[event] = _total(cell)
 
 
@@ -93,7 +93,7 @@ def _shared_place(shared: Array, own: Record, key: int, birth: int, step: int) -
 
 
 @kernel
-def _count_distinct(cells: Array, owned: Array, shared: Array, stream: Stream, totals: Array) -> int:
+def _count_distinct(cells: Array, owned: Array, shared: Array, feed: Feed, totals: Array) -> int:
     """Return how many values were forgotten early.
 
     Each subject owns one place, so that those which meet one value, as forged sources do, share none.
@@ -101,17 +101,17 @@ def _count_distinct(cells: Array, owned: Array, shared: Array, stream: Stream, t
     evictions = 0
     for event in range(len(totals)):
         coming = min(event + LOOK_AHEAD, len(totals) - 1)
-        prefetch(cells, stream.places.rows[coming])
-        prefetch(owned, stream.places.rows[coming])
-        row, birth, step = stream.places.rows[event], stream.places.births[event], stream.steps[event]
+        prefetch(cells, feed.places.rows[coming])
+        prefetch(owned, feed.places.rows[coming])
+        row, birth, step = feed.places.rows[event], feed.places.births[event], feed.steps[event]
         cell, sighting = cells[row], owned[row]
         _roll(cell, birth, step)
-        if stream.counted[event]:
-            key = mix(birth, stream.values[event])
+        if feed.counted[event]:
+            key = mix(birth, feed.values[event])
             tag = np.int32(key >> 32)
             if sighting.birth == birth:
                 if sighting.tag != tag:
-                    prefetch(shared, first_way(mix(stream.places.births[coming], stream.values[coming]), len(shared)))
+                    prefetch(shared, first_way(mix(feed.places.births[coming], feed.values[coming]), len(shared)))
                     sighting = _shared_place(shared, sighting, key, birth, step)
                 evictions += _forget(cells, sighting, step) and sighting.tag != tag
             sighting.tag, sighting.step, sighting.row, sighting.birth = tag, step, row, birth
@@ -126,9 +126,9 @@ class Sum:
     def __init__(self, capacity: int) -> None:
         self._cells = aligned_zeros(capacity, CELL)
 
-    def update(self, stream: Stream) -> Array:
-        totals = np.empty(len(stream.steps), np.float32)
-        _sum(self._cells, stream, totals)
+    def update(self, feed: Feed) -> Array:
+        totals = np.empty(len(feed.steps), np.float32)
+        _sum(self._cells, feed, totals)
         return totals
 
 
@@ -139,9 +139,9 @@ class Distinct:
         self._shared = aligned_zeros(SIGHTINGS_PER_SUBJECT * capacity, SIGHTING)
         self.evictions = 0
 
-    def update(self, stream: Stream) -> Array:
-        totals = np.empty(len(stream.steps), np.float32)
-        self.evictions += _count_distinct(self._cells, self._owned, self._shared, stream, totals)
+    def update(self, feed: Feed) -> Array:
+        totals = np.empty(len(feed.steps), np.float32)
+        self.evictions += _count_distinct(self._cells, self._owned, self._shared, feed, totals)
         return totals
 
 

@@ -21,10 +21,10 @@ LINE = "\0line"  # a column name that no file has
 class Table(NamedTuple):
     columns: pl.DataFrame  # names are in lower case; a table without a header has "1", "2"...
     lines: pl.Series  # where each row is in the file, from 1
-    unit: str  # "line" or "row"
+    separator: str | None  # None for Parquet
 
     def place(self, row: int) -> str:
-        return f"{self.unit} {self.lines[row]:,}"
+        return f"{'line' if self.separator else 'row'} {self.lines[row]:,}"
 
     def column(self, name: str) -> pl.Series:
         if name.lower() not in self.columns:
@@ -63,7 +63,7 @@ def _parquet(data: bytes) -> Table:
         pl.selectors.boolean().cast(pl.Int8), (~pl.selectors.numeric() - pl.selectors.boolean()).cast(pl.String)
     )
     frame.columns = _names(frame.columns)
-    return Table(frame, pl.int_range(1, len(frame) + 1, eager=True), "row")
+    return Table(frame, pl.int_range(1, len(frame) + 1, eager=True), None)
 
 
 def _csv(data: bytes) -> Table:
@@ -86,7 +86,7 @@ def _csv(data: bytes) -> Table:
     named = {place: name for place, name in zip(places, header, strict=False) if name}  # not a saved index
     columns = frame.select(named.keys())
     columns.columns = _names(list(named.values()))
-    return Table(columns, frame[LINE], "line")
+    return Table(columns, frame[LINE], separator)
 
 
 def _layout(lines: list[str]) -> tuple[str, int, list[str]]:

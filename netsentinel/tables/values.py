@@ -26,6 +26,8 @@ def _floats(text: pl.Series) -> pl.Series:
 def numbers(table: Table, column: pl.Series) -> pl.Series | None:
     """The column as floats, null where missing; or None if it is mostly text."""
     values = column.cast(pl.Float64, strict=False)
+    if table.separator == ";":
+        _refuse_points_as_thousands(table, column)
     if values.null_count() > column.null_count():
         text = column.str.to_lowercase()
         text = text.set(text.is_in(MISSING), None)
@@ -37,6 +39,13 @@ def numbers(table: Table, column: pl.Series) -> pl.Series | None:
         table.refuse(unread, column, f"not a plain number; if the column is text, pass --text {column.name}")
     table.refuse(values.is_infinite(), column, "not a finite number")
     return values.fill_nan(None)
+
+
+def _refuse_points_as_thousands(table: Table, column: pl.Series) -> None:
+    """Where the comma is the decimal mark, 1.032 among whole numbers may be a thousand and thirty-two."""
+    grouped, whole = column.str.contains(THOUSANDS.replace("(,", r"(\.")), column.str.contains(r"^-?\d{1,3}$")
+    if whole.any() and (grouped | whole).all():
+        table.refuse(grouped, column, "which may be a decimal or thousands; save it without thousands marks")
 
 
 def whole_numbers(column: pl.Series) -> pl.Series:
@@ -56,7 +65,7 @@ def ticks(table: Table, column: pl.Series) -> Array:
 
 def words(column: pl.Series) -> pl.Series:
     """Text in which letter case makes no difference, and a missing cell is empty."""
-    return column.cast(pl.String).str.to_lowercase().fill_null("")
+    return column.cast(pl.String).str.normalize().str.to_lowercase().fill_null("")
 
 
 def codes(column: pl.Series) -> Array:

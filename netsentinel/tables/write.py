@@ -26,8 +26,8 @@ def check_replaceable(path: Path, rows: int, overwrite: bool) -> None:
 
 def write_scores(path: Path, scores: Array) -> None:
     frame = pl.DataFrame({"score": scores}).with_row_index("row", 1)
-    with replacing(path) as scratch:
-        (frame.write_parquet if _is_parquet(path) else frame.write_csv)(scratch)
+    with replacing(path) as scratch, scratch.open("wb") as file:
+        (frame.write_parquet if _is_parquet(path) else frame.write_csv)(file)
 
 
 def _is_parquet(path: Path) -> bool:

@@ -1,0 +1,57 @@
+"""What an episode's events add up to."""
+
+import numpy as np
+
+from netsentinel.flows.fields import Flows
+from netsentinel.flows.records import EVENT, Outcome, join_events
+from netsentinel.incidents.distinct import DistinctSet
+from netsentinel.incidents.span import Span
+from netsentinel.rules.model import Panel
+
+MAX_SAMPLES = 10
+WORTH_COUNTING = 64  # events; with thousands of episodes open, each gets only a few from a batch
+SERVICE = ("proto", "dst_port")
+
+
+class Totals:
+    def __init__(self) -> None:
+        self.span = Span()
+        self.flows = self.packets = 0
+        self.sources, self.targets, self.ports = DistinctSet(), DistinctSet(), DistinctSet()
+        self.answered, self.subjects = DistinctSet(), DistinctSet()
+        self.samples = np.empty(0, EVENT)
+
+    def add(self, claimed: Flows, subject: tuple[str, ...]) -> None:
+        self.span.add(claimed)
+        self.flows += int(np.count_nonzero(claimed["opens"]))
+        self.packets += int(claimed["packets"].sum())
+        self.sources.add(claimed["src"])
+        self.subjects.add(claimed.key(subject))
+        self.targets.add(claimed["dst"])
+        self.ports.add(claimed.key(SERVICE))
+        answered = (claimed["outcome"] == Outcome.COMPLETED) | (claimed["outcome"] == Outcome.HALF_OPEN)
+        if answered.any():
+            self.answered.add(claimed.key(("dst", *SERVICE))[answered])
+        if len(self.samples) < MAX_SAMPLES:
+            self.samples = join_events([self.samples, claimed.events[: MAX_SAMPLES - len(self.samples)]])
+
+
+class Facts:
+    """Totals, and the few events that have yet to be added to them."""
+
+    def __init__(self, panel: Panel) -> None:
+        self._subject = panel.subject
+        self._totals = Totals()
+        self._waiting = np.empty(0, EVENT)
+
+    def add(self, claimed: Flows) -> None:
+        if len(self._waiting) + len(claimed) < WORTH_COUNTING:
+            self._waiting = join_events([self._waiting, claimed.events])
+        else:
+            self.totals().add(claimed, self._subject)
+
+    def totals(self) -> Totals:
+        if len(self._waiting):
+            self._totals.add(Flows(self._waiting), self._subject)
+            self._waiting = np.empty(0, EVENT)
+        return self._totals
