@@ -17,7 +17,8 @@ import numpy as np
 import polars as pl
 from common import SHARED, machine, print_table
 
-from netsentinel.detectors.anoedge import AnoEdgeG, AnoEdgeL
+from netsentinel.detectors.anoedge_g import AnoEdgeG
+from netsentinel.detectors.anoedge_l import AnoEdgeL
 from netsentinel.detectors.anograph import AnoGraph, AnoGraphK
 from netsentinel.detectors.base import Edges
 from netsentinel.detectors.midas import Midas, MidasR

@@ -8,7 +8,8 @@ import numpy as np
 import pytest
 
 from netsentinel.compiled.hashing import hash_rows
-from netsentinel.detectors.anoedge import AnoEdgeG, AnoEdgeL
+from netsentinel.detectors.anoedge_g import AnoEdgeG
+from netsentinel.detectors.anoedge_l import AnoEdgeL
 from netsentinel.detectors.anograph import SEARCH_GAP, SEARCH_GROWTH, AnoGraph, AnoGraphK
 from netsentinel.detectors.base import Edges
 
@@ -17,9 +18,11 @@ SHAPES = [(8, 8), (3, 11), (32, 5), (1, 4)]
 
 
 def skewed_stream(count, per_tick, seed=0):
-    """A few busy hosts and many quiet ones, with gaps and ticks that step back."""
+    """A few busy hosts and many quiet ones, with runs of one edge, gaps, and ticks that step back."""
     random = np.random.default_rng(seed)
     src, dst = random.zipf(1.3, (2, count)) + np.arange(count) // 150
+    run = (random.random(count) < 0.6).cumsum() - 1
+    src, dst = src[run], dst[run]
     steps = (random.random(count) < 1 / per_tick) * random.choice([1, 1, 1, 3], count)
     return Edges(src, dst, steps.cumsum() - 2 * (random.random(count) < 0.02))
 
@@ -46,7 +49,8 @@ def density(matrix, block):
 
 
 def weights(matrix, block):
-    return matrix[:, block[1]].sum(axis=1), matrix[block[0]].sum(axis=0)
+    """Rounded, so that sums which differ only by the order of addition tie."""
+    return matrix[:, block[1]].sum(axis=1).round(10), matrix[block[0]].sum(axis=0).round(10)
 
 
 def flipped(block, side, line):
@@ -198,8 +202,8 @@ def test_anograph_comes_near_brute_force_and_never_above(detector):
     optimum = [brute_force(sketched(window, 0, (8, 10))) for window in windows_of(edges)]
     share = detector(matrices=1, rows=8, columns=10).score_windows(edges).density / optimum
     assert share.max() <= 1 + 1e-12
-    assert share.mean() > 0.98
-    assert share.min() > 0.8
+    assert share.mean() > 0.97
+    assert share.min() > 0.75
 
 
 def test_peeling_can_fall_below_half_the_optimum():

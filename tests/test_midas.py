@@ -56,13 +56,15 @@ def slow_counts(edges, cells, decay, horizon=math.inf, shape=(ROWS, BUCKETS)):
         yield current[cell].min(), total[cell].min(), t
 
 
-def slow_filtered(edges, cells, decay, threshold):
+def slow_filtered(edges, cells, decay, threshold, horizon):
     (current, total, last_score), t = np.zeros((3, ROWS, BUCKETS)), 1
     for cell, passed in zip(cells, ticks_passed(edges), strict=True):
         for _ in range(passed):
             total += np.where(last_score < threshold, current, total / max(1, t - 1))
             current *= decay
             t += 1
+        if horizon and t > horizon:
+            t, total = 1 + (t - 1) / 2, total / 2
         current[cell] += 1
         a, s = current[cell].min(), total[cell].min()
         last_score[cell] = score = (a + s - a * t) ** 2 / (s * (t - 1)) if s else 0
@@ -90,11 +92,13 @@ def test_midas_r_equals_the_slow_version(decay, horizon):
 
 
 @pytest.mark.parametrize(("decay", "threshold"), [(0.5, 1000), (0.5, 3.3), (0.0, 33.3), (0.9, 33.3)])
-def test_midas_f_equals_the_slow_version(decay, threshold):
+@pytest.mark.parametrize("horizon", [None, 600])
+def test_midas_f_equals_the_slow_version(decay, threshold, horizon):
     edges = bursty_stream()
-    expected = np.max([list(slow_filtered(edges, cells, decay, threshold)) for cells in aspects(edges)], axis=0)
+    by_aspect = [list(slow_filtered(edges, cells, decay, threshold, horizon)) for cells in aspects(edges)]
+    expected = np.max(by_aspect, axis=0)
     assert (expected > threshold).any()
-    assert_close(MidasF(**SMALL, decay=decay, threshold=threshold).score(edges), expected)
+    assert_close(MidasF(**SMALL, decay=decay, threshold=threshold, horizon=horizon).score(edges), expected)
 
 
 def test_guaranteed_midas_equals_the_slow_version():

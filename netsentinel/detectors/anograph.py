@@ -17,7 +17,7 @@ WINDOW = record_type(
     ticks="i8",
     starts="i8",  # AnoGraph-K's K, or 0 to peel
     seed="i8",
-    number="i8",  # its ticks, divided by `ticks`
+    number="i8",  # any tick in it, floor-divided by `ticks`
     edges="i8",
     next_search="i8",  # at this many edges
 )
@@ -43,7 +43,7 @@ class DenseBlock(NamedTuple):
 
 @helper
 def _is_over(window: Record, tick: int) -> bool:
-    return window.edges == 0 or tick // window.ticks > window.number
+    return tick // window.ticks > window.number
 
 
 @helper
@@ -68,7 +68,7 @@ def _sketch_window(window: Record, matrices: Array, src: Array, dst: Array, tick
     """Sketch the window that begins at the edge `first`, and return where the next begins."""
     _open(window, matrices, tick[first])
     for edge in range(first, len(tick)):
-        if tick[edge] // window.ticks > window.number:
+        if _is_over(window, tick[edge]):
             return edge
         for index in range(len(matrices)):
             row, column = locate(matrices, index, window.seed, src[edge], dst[edge])
@@ -89,7 +89,7 @@ def _vote(window: Record, pairs: Array, src: int, dst: int) -> None:
 @kernel
 def _score(window: Record, matrices: Array, pairs: Array, src: Array, dst: Array, tick: Array, scores: Array) -> None:
     for edge in range(len(scores)):
-        if _is_over(window, tick[edge]):
+        if window.edges == 0 or _is_over(window, tick[edge]):
             _open(window, matrices, tick[edge])
         if window.edges == window.next_search:
             _search(window, matrices)

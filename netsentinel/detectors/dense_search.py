@@ -1,10 +1,8 @@
-"""Greedy searches for a dense block of one matrix. Each leaves the best that it met in `matrix.densest`.
+"""Greedy searches for a dense block of one matrix. A whole search leaves its best in `matrix.densest`.
 
 They stop as soon as no block still to come can be denser, which changes no result and saves most of the steps when
 the traffic is skewed.
 """
-
-import math
 
 from netsentinel.compiled import Record, copy_record, helper
 from netsentinel.detectors.higher_order import (
@@ -33,7 +31,7 @@ def _keep_if_denser(matrix: Record, best: float) -> float:
 
 
 @helper
-def _start_at(matrix: Record, row: int, column: int) -> None:
+def start_at(matrix: Record, row: int, column: int) -> None:
     block = matrix.block
     clear(block)
     block.mass = matrix.cells[ROWS, row, column]
@@ -61,23 +59,17 @@ def _start_with_all(matrix: Record) -> None:
 
 
 @helper
-def grow(matrix: Record, row: int, column: int, best: float, enough: float) -> float:
-    """From one cell, keep adding the heaviest line outside. Returns the highest strength, of `best` and those met.
-
-    It gives up on reaching `enough`, for callers who want only the least of several results.
-    """
-    _start_at(matrix, row, column)
-    best = _keep_if_denser(matrix, best)
-    lines = matrix.block.lines
-    for _ in range(matrix.lines[ROWS] + matrix.lines[COLUMNS] - 2):
-        fewer, more = min(lines[ROWS], lines[COLUMNS]), max(lines[ROWS], lines[COLUMNS])
-        if best >= min(enough, strength(matrix.total, fewer, more + 1)):
-            break
-        next_row, next_column = heaviest_outside(matrix, ROWS), heaviest_outside(matrix, COLUMNS)
-        side, ranked = (COLUMNS, next_column) if outweighs(next_column, next_row) else (ROWS, next_row)
-        flip(matrix, side, place_of(ranked))
-        best = _keep_if_denser(matrix, best)
-    return best
+def grow(matrix: Record, best: float) -> bool:
+    """Add the heaviest line outside the block, unless no larger block can be stronger than `best`. Says if it did."""
+    rows, columns = matrix.block.lines[ROWS], matrix.block.lines[COLUMNS]
+    if rows + columns == matrix.lines[ROWS] + matrix.lines[COLUMNS]:
+        return False
+    if strength(matrix.total, min(rows, columns), max(rows, columns) + 1) <= best:
+        return False
+    next_row, next_column = heaviest_outside(matrix, ROWS), heaviest_outside(matrix, COLUMNS)
+    side, ranked = (COLUMNS, next_column) if outweighs(next_column, next_row) else (ROWS, next_row)
+    flip(matrix, side, place_of(ranked))
+    return True
 
 
 @helper
@@ -97,7 +89,10 @@ def grow_from_largest(matrix: Record, starts: int) -> float:
     best, ranked = -1.0, TOP_RANK
     for _ in range(min(starts, matrix.lines[ROWS] * matrix.lines[COLUMNS])):
         ranked = _next_largest_cell(matrix, ranked)
-        best = grow(matrix, place_of(ranked) // MAX_WIDTH, place_of(ranked) % MAX_WIDTH, best, math.inf)
+        start_at(matrix, place_of(ranked) // MAX_WIDTH, place_of(ranked) % MAX_WIDTH)
+        best = _keep_if_denser(matrix, best)
+        while grow(matrix, best):
+            best = _keep_if_denser(matrix, best)
     return best
 
 

@@ -11,7 +11,7 @@ from netsentinel.detectors.base import Detector, Edges
 class KernelDetector(Detector[Edges]):
     """Owns a timeline and sketches, for `kernel(time, sketches, *settings, src, dst, tick, scores)`."""
 
-    def __init__(self, kernel: Callable[..., None], time: Array, sketches: Array, *settings: float) -> None:
+    def __init__(self, kernel: Callable[..., None], time: Array, sketches: Array, *settings: float | Array) -> None:
         self._kernel, self._time, self._sketches, self._settings = kernel, time, sketches, settings
 
     def score(self, batch: Edges) -> Array:

@@ -9,7 +9,7 @@ import numpy as np
 
 from netsentinel.compiled import Array, Record, helper, record_type, widen
 from netsentinel.compiled.hashing import mix
-from netsentinel.detectors.sketch import bucket
+from netsentinel.detectors.sketch import bucket, move_to, rebase
 
 ROWS, COLUMNS = 0, 1
 MIN_WIDTH = 32  # kernels are compiled for each width of storage, so smaller sketches share the default one
@@ -68,6 +68,16 @@ def scale(matrix: Record, factor: float) -> None:
 
 
 @helper
+def decay_to(time: Record, matrices: Array, tick: int) -> bool:
+    """Move on to a tick. Says if the stored counts had to be rescaled, which is rare."""
+    factor = rebase(time) if move_to(time, tick) else 1.0
+    if factor != 1:
+        for matrix in matrices:
+            scale(matrix, factor)
+    return factor != 1
+
+
+@helper
 def strength(mass: float, rows: int, columns: int) -> float:
     """A density squared. It ranks blocks as density does, with no root to take, and equal densities tie exactly."""
     return mass * mass / max(1, rows * columns)
@@ -121,12 +131,13 @@ def place_of(ranked: int) -> int:
 
 @helper
 def outweighs(ranked: int, other: int) -> bool:
+    """By weight alone, whatever their places."""
     return ranked > other | _PLACE
 
 
 @helper
 def heaviest_outside(matrix: Record, side: int) -> int:
-    """The rank of that line, or one below all others if there is none."""
+    """The rank of the heaviest line outside the block, or -1 if there is none."""
     weights, inside = matrix.weight[side], matrix.block.inside[side]
     highest = -1
     for line in range(matrix.lines[side]):
@@ -137,7 +148,7 @@ def heaviest_outside(matrix: Record, side: int) -> int:
 
 @helper
 def lightest_inside(matrix: Record, side: int) -> int:
-    """The rank of that line."""
+    """The rank of the lightest line in the block."""
     weights, inside = matrix.weight[side], matrix.block.inside[side]
     lowest = TOP_RANK
     for line in range(matrix.lines[side]):

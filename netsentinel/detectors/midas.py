@@ -52,7 +52,7 @@ def _score_pairs(time: Record, sketch: Array, seed: int, src: Array, dst: Array,
 def _score_excess(
     time: Record,
     sketch: Array,
-    all_edges: Record,
+    all_edges: Array,
     count_error: float,
     seed: int,
     src: Array,
@@ -63,8 +63,8 @@ def _score_excess(
     for edge in range(len(scores)):
         advance(time, sketch, tick[edge])
         current, total = _count_pair(time, sketch, edge_keys(seed, src[edge], dst[edge])[0])
-        _count(all_edges, time.tick)
-        current -= count_error * all_edges.current
+        _count(all_edges[0], time.tick)
+        current -= count_error * all_edges[0].current
         scores[edge] = chi_squared(current, total, time.age) if current * time.age > total else 0.0
 
 
@@ -122,7 +122,7 @@ class GuaranteedMidas(KernelDetector):
         self.threshold = NormalDist().inv_cdf(false_positives / 4) ** 2
         sketch = new_cells(math.ceil(math.log(2 / false_positives)), math.ceil(math.e / count_error), cell=DATED_CELL)
         self._all_edges = np.zeros(1, DATED_CELL)
-        super().__init__(_score_excess, new_timeline(1, horizon), sketch, self._all_edges[0], count_error, seed)
+        super().__init__(_score_excess, new_timeline(1, horizon), sketch, self._all_edges, count_error, seed)
 
     def flag(self, batch: Edges) -> Array:
         """Whether each edge's score passes `threshold`. Call this or `score` on a batch, not both."""

@@ -7,10 +7,7 @@ last score stays the same, so all the merges that it missed have a closed form, 
 
 import math
 
-import numpy as np
-
 from netsentinel.compiled import Array, Record, helper, kernel, record_type
-from netsentinel.detectors.base import Edges
 from netsentinel.detectors.edge_kernel import KernelDetector
 from netsentinel.detectors.midas import edge_keys
 from netsentinel.detectors.sketch import MIN_FADE, bucket, move_to, new_cells, new_timeline, rebase
@@ -88,6 +85,8 @@ class MidasF(KernelDetector):
     or steady is missed. Unlike the authors' program it merges and decays for every tick that has passed, and with a
     `horizon` it forgets what lies more than about that many ticks back.
 
+    >>> import numpy as np
+    >>> from netsentinel.detectors import Edges
     >>> tick = np.r_[1:101, np.repeat(np.r_[101:201], 50)]  # one edge a tick, then fifty a tick for as long again
     >>> scores = MidasF().score(Edges(np.zeros(5100, int), np.ones(5100, int), tick))
     >>> round(scores[99]), bool(scores[-1] > scores[149] > 1000)

@@ -1,18 +1,15 @@
-"""AnoEdge-G and AnoEdge-L, from Bhatia, Wadhwa, Kawaguchi, Shah, Yu and Hooi, "Sketch-Based Anomaly Detection in
-Streaming Graphs" (KDD 2023)."""
+"""AnoEdge-L, from Bhatia, Wadhwa, Kawaguchi, Shah, Yu and Hooi, "Sketch-Based Anomaly Detection in Streaming Graphs"
+(KDD 2023)."""
 
 import math
 
-import numpy as np
-
 from netsentinel.compiled import Array, Record, helper, kernel
-from netsentinel.detectors.base import Edges
-from netsentinel.detectors.dense_search import grow
 from netsentinel.detectors.edge_kernel import KernelDetector
 from netsentinel.detectors.higher_order import (
     COLUMNS,
     ROWS,
     block_strength,
+    decay_to,
     flip,
     holds,
     insert,
@@ -20,31 +17,9 @@ from netsentinel.detectors.higher_order import (
     locate,
     new_matrices,
     place_of,
-    scale,
     strength,
 )
-from netsentinel.detectors.sketch import move_to, new_timeline, rebase
-
-
-@helper
-def _advance(time: Record, matrices: Array, tick: int) -> None:
-    if move_to(time, tick):
-        factor = rebase(time)
-        if factor != 1:
-            for matrix in matrices:
-                scale(matrix, factor)
-
-
-@kernel
-def _score_global(time: Record, matrices: Array, seed: int, src: Array, dst: Array, tick: Array, scores: Array) -> None:
-    for edge in range(len(scores)):
-        _advance(time, matrices, tick[edge])
-        least = math.inf
-        for index in range(len(matrices)):
-            row, column = locate(matrices, index, seed, src[edge], dst[edge])
-            insert(matrices[index], row, column, time.unit)
-            least = min(least, grow(matrices[index], row, column, 0.0, least))
-        scores[edge] = math.sqrt(least) * time.fade
+from netsentinel.detectors.sketch import new_timeline
 
 
 @helper
@@ -99,9 +74,9 @@ def _likelihood(matrix: Record, row: int, column: int) -> float:
 
 
 @kernel
-def _score_local(time: Record, matrices: Array, seed: int, src: Array, dst: Array, tick: Array, scores: Array) -> None:
+def _score(time: Record, matrices: Array, seed: int, src: Array, dst: Array, tick: Array, scores: Array) -> None:
     for edge in range(len(scores)):
-        _advance(time, matrices, tick[edge])
+        decay_to(time, matrices, tick[edge])
         least = math.inf
         for index in range(len(matrices)):
             matrix = matrices[index]
@@ -114,25 +89,6 @@ def _score_local(time: Record, matrices: Array, seed: int, src: Array, dst: Arra
         scores[edge] = least * time.fade
 
 
-class AnoEdgeG(KernelDetector):
-    """Scores an edge by the densest block of recent traffic that can be grown around it.
-
-    It sees floods, scans and groups of hosts that all talk to each other. It has no notion of what is usual, so a
-    busy server always scores high, and during a flood so does any edge whose block can grow to reach it. Unlike the
-    authors' program it decays by the ticks that have passed, and its matrices need not be square.
-
-    >>> src, dst = np.r_[100:200, np.tile([1, 2, 3], 30)], np.r_[200:300, np.repeat([4, 5, 6], 30)]
-    >>> scores = AnoEdgeG().score(Edges(src, dst, np.r_[1:101, np.full(90, 101)]))  # strays, then three on three
-    >>> round(scores[99]), round(scores[-1])
-    (1, 30)
-    """
-
-    def __init__(
-        self, *, matrices: int = 2, rows: int = 32, columns: int = 32, decay: float = 0.9, seed: int = 0
-    ) -> None:
-        super().__init__(_score_global, new_timeline(decay, None), new_matrices(matrices, rows, columns), seed)
-
-
 class AnoEdgeL(KernelDetector):
     """Follows one dense block of recent traffic, and scores an edge by how much its hosts exchange with that block.
 
@@ -140,6 +96,8 @@ class AnoEdgeL(KernelDetector):
     other until it fades. Unlike the authors' program it decays by the ticks that have passed, its matrices need not
     be square, and when dropping a row or a column would gain the same it drops the row instead of neither.
 
+    >>> import numpy as np
+    >>> from netsentinel.detectors import Edges
     >>> src, dst = np.r_[100:200, np.tile([1, 2, 3], 90)], np.r_[200:300, np.tile(np.repeat([4, 5, 6], 3), 30)]
     >>> scores = AnoEdgeL().score(Edges(src, dst, np.r_[1:101, np.full(270, 101)]))  # strays, then three on three
     >>> round(scores[99]), round(scores[-1])
@@ -152,4 +110,4 @@ class AnoEdgeL(KernelDetector):
         sketch = new_matrices(matrices, rows, columns)
         sketch["block"]["inside"][:, :, 0] = True  # any one cell will do for a start
         sketch["block"]["lines"] = 1
-        super().__init__(_score_local, new_timeline(decay, None), sketch, seed)
+        super().__init__(_score, new_timeline(decay, None), sketch, seed)
