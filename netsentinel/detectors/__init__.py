@@ -1,6 +1,7 @@
 """Streaming anomaly detectors. Each takes NumPy arrays a batch at a time, in constant memory."""
 
-from netsentinel.detectors.anoedge import AnoEdgeG, AnoEdgeL
+from netsentinel.detectors.anoedge_g import AnoEdgeG
+from netsentinel.detectors.anoedge_l import AnoEdgeL
 from netsentinel.detectors.anograph import AnoGraph, AnoGraphK
 from netsentinel.detectors.base import Detector, Edges, Records
 from netsentinel.detectors.encoder import Encoder

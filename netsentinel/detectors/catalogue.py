@@ -6,7 +6,8 @@ from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
 
-from netsentinel.detectors.anoedge import AnoEdgeG, AnoEdgeL
+from netsentinel.detectors.anoedge_g import AnoEdgeG
+from netsentinel.detectors.anoedge_l import AnoEdgeL
 from netsentinel.detectors.anograph import AnoGraph, AnoGraphK
 from netsentinel.detectors.base import Detector
 from netsentinel.detectors.memstream import MemStream

@@ -85,6 +85,8 @@ class MidasF(KernelDetector):
     or steady is missed. Unlike the authors' program it merges and decays for every tick that has passed, and with a
     `horizon` it forgets what lies more than about that many ticks back.
 
+    >>> import numpy as np
+    >>> from netsentinel.detectors import Edges
     >>> tick = np.r_[1:101, np.repeat(np.r_[101:201], 50)]  # one edge a tick, then fifty a tick for as long again
     >>> scores = MidasF().score(Edges(np.zeros(5100, int), np.ones(5100, int), tick))
     >>> round(scores[99]), bool(scores[-1] > scores[149] > 1000)
