@@ -1,11 +1,12 @@
 """An offline analysis: the stages joined up, from an input file to its results."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing
 from os import PathLike
 from pathlib import Path
 
-from netsentinel.consensus.scorer import Scorer
+from netsentinel.compiled import Array
+from netsentinel.consensus.scorer import Scored, Scorer
 from netsentinel.errors import NetSentinelError, explaining_os_errors, naming
 from netsentinel.flows.source import BATCH, Intake, Source, itemise
 from netsentinel.incidents.lookback import MAX_BATCH
@@ -70,12 +71,11 @@ def analyze(
 
 def _run(source: Source, scorer: Scorer, files: Files | None, progress: Callable[[float], object]) -> Tracker:
     tracker = Tracker(scorer.juries, SENSOR)
-    with closing(ahead(iter(source))) as batches:
-        for events, connections in batches:
+    with closing(ahead(_scored(source, scorer))) as batches:
+        for scored, connections in batches:
             if files and connections is not None:
                 files.add_connections(connections)
-            if len(events):
-                scored = scorer.score(events)
+            if scored:
                 source.intake.count(scored.flows)
                 tracker.update(scored)
                 if files:
@@ -86,6 +86,11 @@ def _run(source: Source, scorer: Scorer, files: Files | None, progress: Callable
     source.intake.noted += tracker.oddities()
     source.intake.noted["entries evicted from rule tables"] = scorer.engine.evictions
     return tracker
+
+
+def _scored(source: Source, scorer: Scorer) -> Iterator[tuple[Scored | None, Array | None]]:
+    for events, connections in ahead(iter(source)):
+        yield scorer.score(events) if len(events) else None, connections
 
 
 def _why_no_flows(intake: Intake) -> str:

@@ -13,6 +13,7 @@ panels:
     subject: [src, proto, dst_port, dst_net]
     flows: &probes
       when: {outcome: [unanswered, refused], opens: true, packets: 0-10}
+      unless: {proto: udp, src_port: 67, dst_port: 68}  # a DHCP server's offers
     rules:
       # A name resolves to a few neighbouring addresses. Failing on dozens means walking the subnet.
       hosts: {distinct: dst, over: 1m, at_least: 20}

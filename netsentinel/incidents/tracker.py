@@ -20,8 +20,8 @@ from netsentinel.incidents.incident import Incident
 from netsentinel.incidents.lookback import Ring
 
 MAX_INCIDENTS = 100_000
-Role = tuple[str, int]  # an episode's party, or one of the two below; and a host or a subnet
-IN_CROWD = "in crowd"  # attacks this target
+Role = tuple[str, int]  # an episode's party, or one of those below; and a host or a subnet
+CROWD, MEMBER = "crowd", "member"  # attacks this target
 NEIGHBOUR = "dst_net"  # is attacked in this subnet: attacks on neighbours that begin together are one
 
 
@@ -111,10 +111,11 @@ class Tracker:
 def _roles(episode: Episode, opening: Flows) -> tuple[set[Role], set[Role]]:
     """The roles that an episode holds, and those that it seeks in others."""
     panel, own = episode.jury.panel, {(episode.party, episode.host)}
-    if episode.party == "src":  # the first few of a crowd have episodes of their own: they join it, not one another
-        return own | ({(IN_CROWD, int(opening[panel.target][-1]))} if panel.target else set()), own
+    target = int(opening[panel.target or "dst_net"][-1])
+    if episode.party == "src":  # members of a crowd may have episodes of their own: they join it, not one another
+        return own | {(MEMBER, target)}, own | {(CROWD, target)}
     if panel.party == "src":
-        return own, own | {(IN_CROWD, episode.host)}
+        return own | {(CROWD, target)}, own | {(MEMBER, target)}
     own.add((NEIGHBOUR, int(opening["dst_net"][-1])))
     sources, counts = np.unique(opening["src"], return_counts=True)
     if 2 * counts.max() > len(opening):
