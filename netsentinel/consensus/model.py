@@ -15,7 +15,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from netsentinel.compiled import Array, kernel, record_type
+from netsentinel.compiled import Array, helper, kernel, record_type
+from netsentinel.compiled.hashing import hash_rows, mix, pick
 from netsentinel.consensus.schedule import Schedule
 
 ABSTAIN = -1
@@ -26,6 +27,8 @@ MEMORY = 100_000  # weight; older records fade once there is more
 
 # What a ladder at some level brings: its votes, the margins of those that fired, and the margins of them all.
 STANDING = record_type(votes="f8", fired="f8", possible="f8")
+PATTERN = record_type(key="i8", weight="f8", votes="f8", score="f8")
+PATTERNS = 1024
 
 
 class Ladder(NamedTuple):
@@ -35,20 +38,58 @@ class Ladder(NamedTuple):
     say: float = 1.0  # how many votes each rung counts as
 
 
-@kernel
-def _update(levels: Array, weights: Array, firsts: Array, standings: Array, overlap: Array, scores: Array) -> None:
-    """Score each record, and add it to the upper triangle of `overlap`. Both are indexed by standing."""
-    for row in range(len(scores)):
-        votes = fired = possible = 0.0
-        for ladder in range(len(firsts)):
-            standing = standings[np.uint64(firsts[ladder] + levels[ladder, row])]
-            votes, fired, possible = votes + standing.votes, fired + standing.fired, possible + standing.possible
-        scores[row] = fired / possible if votes else 0.0
-        share = weights[row] / votes if votes else 0.0
-        for ladder in range(len(firsts)):
-            line = overlap[np.uint64(firsts[ladder] + levels[ladder, row])]
+class Ballots(NamedTuple):
+    """Most records vote as some recent one did, so each pattern of votes is scored, and added up, once."""
+
+    patterns: Array
+    members: Array  # [pattern, ladder]: the ladder's standing in it
+    firsts: Array  # each ladder's standing at level 0
+    standings: Array
+    overlap: Array  # the lower triangle of A' diag(w / d) A, with standings in place of groups
+
+
+@helper
+def _settle(ballots: Ballots, slot: int) -> None:
+    """Move a pattern's weight into the overlap."""
+    pattern, members = ballots.patterns[slot], ballots.members[slot]
+    if pattern.weight and pattern.votes:
+        for ladder in range(len(members)):
             for other in range(ladder + 1):
-                line[np.uint64(firsts[other] + levels[other, row])] += share
+                ballots.overlap[members[ladder], members[other]] += pattern.weight / pattern.votes
+    pattern.weight = 0
+
+
+@kernel
+def _settle_all(ballots: Ballots) -> None:
+    for slot in range(len(ballots.patterns)):
+        _settle(ballots, slot)
+
+
+@helper
+def _learn_pattern(ballots: Ballots, slot: int, levels: Array, key: int) -> None:
+    votes = fired = possible = 0.0
+    for ladder in range(len(levels)):
+        ballots.members[slot, ladder] = ballots.firsts[ladder] + levels[ladder]
+        standing = ballots.standings[ballots.members[slot, ladder]]
+        votes, fired, possible = votes + standing.votes, fired + standing.fired, possible + standing.possible
+    pattern = ballots.patterns[slot]
+    pattern.key, pattern.votes, pattern.score = key, votes, fired / possible if votes else 0.0
+
+
+@kernel
+def _update(ballots: Ballots, levels: Array, salts: Array, weights: Array, scores: Array) -> None:
+    for row in range(len(scores)):
+        summed = 0
+        for ladder in range(len(levels)):
+            summed += salts[ladder] * levels[ladder, row]
+        key = mix(0, summed) | 1
+        slot = pick(key, len(ballots.patterns))
+        pattern = ballots.patterns[slot]
+        if pattern.key != key:
+            _settle(ballots, slot)
+            _learn_pattern(ballots, slot, levels[:, row], key)
+        pattern.weight += weights[row]
+        scores[row] = pattern.score
 
 
 class Consensus:
@@ -63,10 +104,16 @@ class Consensus:
 
     def __init__(self, ladders: Sequence[Ladder]) -> None:
         self._schedule = Schedule()
-        self._firsts = np.cumsum([1] + [ladder.rungs + 2 for ladder in ladders[:-1]])  # where each level 0 stands
         self._groups = _groups_by_standing(ladders)
-        self._overlap = np.zeros((len(self._groups), len(self._groups)))
-        self._standings = np.zeros(len(self._groups), STANDING)
+        self._salts = hash_rows(np.arange(len(ladders))) >> 16  # small enough that their sums cannot overflow
+        self._ballots = Ballots(
+            np.zeros(PATTERNS, PATTERN),
+            np.zeros((PATTERNS, len(ladders)), np.uint16),
+            np.cumsum([1] + [ladder.rungs + 2 for ladder in ladders[:-1]]),
+            np.zeros(len(self._groups), STANDING),
+            np.zeros((len(self._groups), len(self._groups))),
+        )
+        self._standings, self._overlap = self._ballots.standings, self._ballots.overlap
         self.refresh()
 
     def update(self, levels: Array, weights: Array) -> Array:
@@ -74,13 +121,14 @@ class Consensus:
         scores = np.empty(len(weights))
         for rows, refresh in self._schedule.split(len(weights)):
             some = np.ascontiguousarray(levels[:, rows], np.int8)
-            _update(some, weights[rows], self._firsts, self._standings, self._overlap, scores[rows])
+            _update(self._ballots, some, self._salts, weights[rows], scores[rows])
             if refresh:
                 self.refresh()
         return scores
 
     def beliefs(self, alpha: float | None = None) -> Array:
         """q for the records so far: a row for each vote, holding its quiet group's and its fired group's."""
+        _settle_all(self._ballots)
         overlap = self._overlap + np.tril(self._overlap, -1).T
         shared = self._groups.T @ overlap @ self._groups
         sizes = shared.sum(axis=1)
@@ -91,6 +139,8 @@ class Consensus:
         return np.linalg.solve(np.diag(sizes + pull) - shared, pull * priors).reshape(-1, 2)
 
     def refresh(self) -> None:
+        _settle_all(self._ballots)
+        self._ballots.patterns["key"] = 0  # their scores are about to change
         self._overlap *= MEMORY / max(self._weight(), MEMORY)
         quiet, fired = self.beliefs().T
         margins = np.maximum(fired - quiet, MIN_MARGIN)
