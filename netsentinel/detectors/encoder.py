@@ -15,6 +15,7 @@ from netsentinel.errors import NetSentinelError, printable
 
 KINDS = ("identity", "pca", "bottleneck", "autoencoder")
 FORMAT_KEY, FORMAT = "netsentinel_encoder", 1
+HEAVIEST = 1e12  # of weights: codes then stay finite in single precision
 # Everything that NumPy and zipfile raise for bytes that are not what they expect.
 DAMAGE = (OSError, ValueError, TypeError, EOFError, RuntimeError, MemoryError, zipfile.BadZipFile, zlib.error)
 
@@ -43,7 +44,7 @@ class Encoder:
             raise ValueError("the shapes of its arrays disagree")
         if not all(np.isfinite(array).all() for array in arrays) or (self.deviation <= 0).any():
             raise ValueError("its numbers must be finite, and its deviations positive")
-        if max(np.abs(self.weights).max(initial=0), np.abs(self.bias).max()) > 1e12:
+        if max(np.abs(self.weights).max(initial=0), np.abs(self.bias).max()) > HEAVIEST:
             raise ValueError("its weights are too large")
 
     @property
@@ -69,8 +70,9 @@ class Encoder:
     def save(self, path: Path | str) -> None:
         """Write an .npz of plain arrays, at exactly this path."""
         arrays: dict[str, Any] = {field.name: np.asarray(getattr(self, field.name)) for field in fields(self)}
+        arrays[FORMAT_KEY] = FORMAT
         with Path(path).open("wb") as file:
-            np.savez(file, **arrays, **{FORMAT_KEY: FORMAT})
+            np.savez(file, **arrays)
 
     @classmethod
     def load(cls, path: Path | str) -> Self:

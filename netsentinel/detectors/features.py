@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from netsentinel.compiled import Array
-from netsentinel.compiled.hashing import hash_rows
+from netsentinel.compiled import Array, kernel
+from netsentinel.compiled.hashing import mix, pick
 from netsentinel.detectors.base import Records
 
 RUN = 1 << 16  # numbers prepared at a time, which then stay in the processor's cache
@@ -31,6 +31,16 @@ def levels_of(categories: int, levels: Levels) -> list[int]:
     return each
 
 
+@kernel
+def _set_ones(categories: Array, levels: Array, first_column: int, matrix: Array) -> None:
+    for row in range(len(matrix)):
+        first = first_column
+        for feature in range(len(levels)):
+            value, count = categories[row, feature], levels[feature]
+            matrix[row, first + (value if 0 <= value < count else pick(mix(0, value), count))] = 1
+            first += count
+
+
 def one_hot(batch: Records, levels: Levels = LEVELS, rows: slice = slice(None)) -> Array:
     """The numbers, then `levels` columns for each category. Values below `levels` never share a column.
 
@@ -41,14 +51,9 @@ def one_hot(batch: Records, levels: Levels = LEVELS, rows: slice = slice(None)) 
     each = levels_of(categories.shape[1], levels)
     if not each:
         return numbers
-    first = numbers.shape[1]
-    matrix = np.zeros((len(numbers), first + sum(each)))
-    matrix[:, :first] = numbers
-    for values, count in zip(categories.T, each, strict=True):
-        small = (values >= 0) & (values < count)
-        columns = values if small.all() else np.where(small, values, hash_rows(values) % count)
-        matrix[np.arange(len(matrix)), first + columns] = 1
-        first += count
+    matrix = np.zeros((len(numbers), numbers.shape[1] + sum(each)))
+    matrix[:, : numbers.shape[1]] = numbers
+    _set_ones(categories, np.array(each), numbers.shape[1], matrix)
     return matrix
 
 

@@ -110,7 +110,7 @@ def require_torch(kind: str) -> None:
 def _train(
     kind: str, standard: Array, labels: ArrayLike | None, width: int, recipe: Recipe, seed: int
 ) -> tuple[Array, Array]:
-    if kind == "bottleneck" and np.shape(labels) != (len(standard),):  # type: ignore[arg-type]
+    if kind == "bottleneck" and np.asarray(labels).shape != (len(standard),):
         raise ValueError("the bottleneck needs a label for each row")
     require_torch(kind)
     from netsentinel.detectors import networks

@@ -106,7 +106,9 @@ def _discounted_distance(memory: Memory, settings: Record, code: Array) -> float
     total, weights, weight = 0.0, 0.0, 1.0
     for _ in range(min(settings.neighbours, memory.progress.stored)):
         distance = _least(memory.distances)
-        memory.last_used[_take(memory.distances, distance)] = memory.progress.seen
+        slot = _take(memory.distances, distance)
+        if settings.policy == LRU:
+            memory.last_used[slot] = memory.progress.seen
         total, weights, weight = total + weight * distance, weights + weight, weight * settings.gamma
     return total / weights
 
@@ -166,18 +168,33 @@ def _store(memory: Memory, settings: Record, layer: Layer, row: Array, as_in_pap
     return not as_in_paper and (off_scale or memory.progress.stored >= memory.progress.rebuild_at)
 
 
+@helper
+def _encode(memory: Memory, settings: Record, layer: Layer, row: Array) -> None:
+    for feature in range(len(row)):
+        layer.inputs[feature] = standardise(memory.moments[feature], clip(row[feature], LARGEST), settings.surprise)
+    apply(layer)
+
+
+@helper
+def _equal(row: Array, other: Array) -> bool:
+    differences = 0
+    for feature in range(len(row)):
+        differences += row[feature] != other[feature]
+    return differences == 0
+
+
 @kernel
 def score_rows(memory: Memory, settings: Record, layer: Layer, rows: Array, tick: Array, scores: Array) -> None:
-    progress = memory.progress
+    progress, score, unchanged = memory.progress, 0.0, False
     for row in range(len(scores)):
         progress.seen += 1
-        for feature in range(rows.shape[1]):
-            value = clip(rows[row, feature], LARGEST)
-            layer.inputs[feature] = standardise(memory.moments[feature], value, settings.surprise)
-        apply(layer)
-        scores[row] = score = _discounted_distance(memory, settings, layer.code)
+        # In a flood the same row meets the same memory again and again.
+        if not (unchanged and _equal(rows[row], rows[row - 1])):
+            _encode(memory, settings, layer, rows[row])
+            score = _discounted_distance(memory, settings, layer.code)
+        scores[row] = score
         warming_up = progress.stored < len(memory.last_used)
-        if _admits(progress, settings, score, tick[row], warming_up):
-            rebuild_due = _store(memory, settings, layer, rows[row], not (settings.sensor or warming_up))
-            if rebuild_due:
-                rebuild(memory, layer)
+        admitted = _admits(progress, settings, score, tick[row], warming_up)
+        if admitted and _store(memory, settings, layer, rows[row], not (settings.sensor or warming_up)):
+            rebuild(memory, layer)
+        unchanged = not admitted and settings.policy != LRU

@@ -39,7 +39,7 @@ class MemStream(Detector[Records]):
     `levels` one-hot columns each, and the default encoder is not the autoencoder, which needs torch.
 
     >>> rng = np.random.default_rng(1)
-    >>> numbers = rng.normal(size=(1000, 1)) * [1, 2] + rng.normal(0, 0.1, (1000, 2))
+    >>> numbers = rng.uniform(-2, 2, (1000, 1)) * [1, 2] + rng.normal(0, 0.1, (1000, 2))
     >>> numbers[900] = 1.5, -3  # each is usual, but not beside the other
     >>> scores = MemStream(numbers=2, categories=0).score(Records(numbers, np.zeros((1000, 0)), np.arange(1000)))
     >>> int(scores[256:].argmax()) + 256

@@ -1,5 +1,6 @@
 """Distance detectors on random feature subsets, from Gao, Fan, Turaga, Verscheure, Meng, Su and Han, "Consensus
-Extraction from Heterogeneous Detectors to Improve Performance over Network Traffic Anomaly Detection" (INFOCOM 2011)."""
+Extraction from Heterogeneous Detectors to Improve Performance over Network Traffic Anomaly Detection"
+(INFOCOM 2011)."""
 
 from typing import NamedTuple
 
