@@ -1,6 +1,6 @@
 """Every detector on flows, as the pipeline feeds it: the measurement behind the choice of defaults.
 
-Prints ROC-AUC for each attack of the campus day against its benign flows (median of three seeds), and the cost of
+Prints ROC-AUC for each attack of the campus day against its benign flows (median of five seeds), and the cost of
 a flow. The autoencoder is trained on the sample capture by `netsentinel train`, which needs torch.
 """
 
@@ -54,9 +54,11 @@ def main(folder):
     candidates["memstream, autoencoder"] = "memstream", {"encoder": folder / "encoder.npz"}
     rows = []
     for title, (name, settings) in candidates.items():
-        runs = [scored(name, settings | {"seed": seed}, campus)[0] for seed in range(3)]
-        areas = np.median([[roc_auc(a[a | benign], scores[a | benign]) for a in attacks] for scores in runs], axis=0)
-        means = [f"{areas[names.str.contains(kind).to_numpy()].mean():.3f}" for kind in KINDS.values()]
+        runs = [scored(name, settings | {"seed": seed}, campus)[0] for seed in range(5)]
+        areas = np.array([[roc_auc(a[a | benign], scores[a | benign]) for a in attacks] for scores in runs])
+        by_kind = [areas[:, names.str.contains(kind).to_numpy()].mean(axis=1) for kind in KINDS.values()]
+        means = [f"{np.median(each):.3f}" for each in by_kind]
+        means[-1] += f" ({by_kind[-1].min():.3f} to {by_kind[-1].max():.3f})"
         rows.append([title, *means, *(f"{scored(name, settings, load)[1]:,.0f}" for load in loads)])
     print(machine(), end="\n\n")
     print_table(["Detector", *KINDS, "ns, office", "ns, flood"], rows)

@@ -19,8 +19,7 @@ from typing import NamedTuple
 import polars as pl
 from common import SHARED, machine, print_table
 
-from netsentinel.detectors.on_flows import LEARNED
-
+FAMILIES = {"midas", "anoedge", "anograph", "mstream", "memstream"}
 NETSENTINEL = [sys.executable, "-m", "netsentinel"]
 SAMPLE = Path(__file__).parents[1] / "pcaps" / "office.pcap.gz"
 FLOWS_ONLY = """%YAML 1.1
@@ -90,7 +89,7 @@ def check(ours, out, totals, alerts):
     assert (logged["packets"], logged["ip_bytes"]) == (totals["packets"], totals["ip_bytes"]), (logged, totals)
     assert totals["flows"] <= logged["flows"] <= 1.0001 * totals["flows"]  # a timeout may split a slow flow
     learned = re.search(r"Learned +(.*) scored ([\d,]+) flows", ours.printed)
-    assert learned[1].count(",") + 1 >= 2 and set(learned[1].split(", ")) <= set(LEARNED), learned[0]
+    assert {name.split("-")[0] for name in learned[1].split(", ")} == FAMILIES, learned[0]
     assert int(learned[2].replace(",", "")) == logged["flows"], learned[0]
     assert len((out / "eve.json").read_text().splitlines()) == alerts
 

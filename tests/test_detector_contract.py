@@ -30,7 +30,9 @@ def batch(kind, rows=slice(None), lap=0):
     ticks = 1 + lap * 10_000 + random.choice([0, 1, 9], ROWS, p=[0.97, 0.025, 0.005]).cumsum()
     hosts[2000:2300], ticks[2000:2300] = (7, 8), ticks[2000]
     return (
-        Records(numbers[rows], hosts[rows], ticks[rows]) if kind in READ_RECORDS else Edges(*hosts[rows].T, ticks[rows])
+        Records(numbers[rows], hosts[rows], ticks[rows], 0.7)
+        if kind in READ_RECORDS
+        else Edges(*hosts[rows].T, ticks[rows])
     )
 
 
@@ -48,7 +50,7 @@ def test_every_row_gets_a_finite_score(kind):
 def test_the_seed_fixes_the_scores(kind):
     first, again, other = (make(kind, seed).score(batch(kind)) for seed in (1, 1, 2))
     assert np.array_equal(first, again)
-    assert kind is detectors.MemStream or not np.array_equal(first, other)  # its defaults draw nothing at random
+    assert not np.array_equal(first, other)
 
 
 def test_batch_size_changes_nothing(kind):

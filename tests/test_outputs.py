@@ -87,7 +87,14 @@ def test_the_files_agree_with_one_another(office):
 
 def test_every_flow_has_every_score(office):
     scores = pl.read_parquet(office[1] / "scores.parquet").drop("incident")
-    assert {"detector.midas-r", "detector.mstream", "rule.port-scan.ports"} <= set(scores.columns)
+    assert {
+        "detector.midas-r",
+        "detector.anoedge-l",
+        "detector.anograph",
+        "detector.mstream",
+        "detector.memstream",
+        "rule.port-scan.ports",
+    } <= set(scores.columns)
     assert sum(scores.null_count().row(0)) == 0
     assert scores["score"].is_between(0, 1).all()
 

@@ -29,10 +29,14 @@ class Edges:
 
 
 class Records:
-    """Rows of finite numbers and of integer categories, each with a tick."""
+    """Rows of finite numbers and of integer categories, each with a tick.
 
-    def __init__(self, numbers: ArrayLike, categories: ArrayLike, tick: ArrayLike) -> None:
+    A row's weight, from 0 to 1, is the chance that a detector with a memory learns from it.
+    """
+
+    def __init__(self, numbers: ArrayLike, categories: ArrayLike, tick: ArrayLike, weights: ArrayLike = 1) -> None:
         self.tick = _integers(tick, "tick")
+        self.weights = np.full(self.tick.shape, weights, np.float64)
         self.numbers = np.require(numbers, np.float64, ["C", "W"])
         self.categories = _integers(categories, "categories", (len(self.tick), np.shape(categories)[-1]))
         if self.numbers.ndim != 2 or len(self.numbers) != len(self.tick):

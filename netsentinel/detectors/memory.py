@@ -36,6 +36,7 @@ PROGRESS = record_type(
 BETA_STEP = 1.01
 WARM_UP_PACE = 16  # steps at a time, so that beta is near its level when the memory is full
 REPEATS_SKIPPED = 1024
+DRAWS = 1 << 30
 
 
 class Memory(NamedTuple):
@@ -184,7 +185,9 @@ def _equal(row: Array, other: Array) -> bool:
 
 
 @kernel
-def score_rows(memory: Memory, settings: Record, layer: Layer, rows: Array, tick: Array, scores: Array) -> None:
+def score_rows(
+    memory: Memory, settings: Record, layer: Layer, rows: Array, tick: Array, weights: Array, scores: Array
+) -> None:
     progress, score, unchanged = memory.progress, 0.0, False
     for row in range(len(scores)):
         progress.seen += 1
@@ -194,7 +197,8 @@ def score_rows(memory: Memory, settings: Record, layer: Layer, rows: Array, tick
             score = _discounted_distance(memory, settings, layer.code)
         scores[row] = score
         warming_up = progress.stored < len(memory.last_used)
-        admitted = _admits(progress, settings, score, tick[row], warming_up)
+        teaches = warming_up or pick(mix(~settings.seed, progress.seen), DRAWS) < weights[row] * DRAWS
+        admitted = teaches and _admits(progress, settings, score, tick[row], warming_up)
         if admitted and _store(memory, settings, layer, rows[row], not (settings.sensor or warming_up)):
             rebuild(memory, layer)
         unchanged = not admitted and settings.policy != LRU

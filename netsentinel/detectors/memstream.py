@@ -112,7 +112,9 @@ class MemStream(Detector[Records]):
             stop = int(min(fit_at, len(scores)))
             for run in runs(start, stop, self._inputs):
                 rows = one_hot(batch, self._levels, run)
-                score_rows(self._memory, self._settings, self._layer, rows, batch.tick[run], scores[run])
+                score_rows(
+                    self._memory, self._settings, self._layer, rows, batch.tick[run], batch.weights[run], scores[run]
+                )
             if stop == fit_at:
                 self._fit()
             start = stop

@@ -17,16 +17,20 @@ TICK = 10 * SECOND  # a burst stands out within the time in which a live attack 
 HORIZON = 2 * DAY // TICK  # the usual rate always covers at least a whole day
 BUCKETS = 4096  # a few for each host of a large office
 NUMBERS = ("span", "packets", "bytes", "reply_packets", "reply_bytes")
-LOGARITHMS = tuple(f"log_{name}" for name in NUMBERS)
 CATEGORIES = ("src", "dst", "dst_port", "outcome")
+# A probe alone looks like any small flow, so its shape includes how busy its hosts are.
+SHAPE = ("span", "bytes", "reply_bytes", "src_activity", "dst_activity")
+LOGARITHMS = tuple(f"log_{name}" for name in SHAPE)
 
 
 def _ticks(flows: Flows) -> Array:
     return flows.remember("tick", lambda flows: flows["clock"] // TICK)
 
 
-def _numbers(flows: Flows) -> Array:
-    return flows.remember("numbers", lambda flows: np.stack([flows[each] for each in NUMBERS], axis=1, dtype=float))
+def _matrix(flows: Flows, fields: tuple[str, ...], kind: type) -> Array:
+    return (
+        np.stack([flows[field] for field in fields], axis=1, dtype=kind) if fields else np.empty((len(flows), 0), kind)
+    )
 
 
 def edges(flows: Flows) -> Edges:
@@ -34,12 +38,12 @@ def edges(flows: Flows) -> Edges:
 
 
 def aspects(flows: Flows) -> Records:
-    return Records(_numbers(flows), np.stack([flows[each] for each in CATEGORIES], axis=1), _ticks(flows))
+    return Records(_matrix(flows, NUMBERS, float), _matrix(flows, CATEGORIES, np.int64), _ticks(flows))
 
 
 def shapes(flows: Flows) -> Records:
     """For detectors that measure distance. Sizes differ by factors, and addresses are neither near nor far."""
-    return Records(np.log1p(_numbers(flows)), np.empty((len(flows), 0), int), _ticks(flows))
+    return Records(np.log1p(_matrix(flows, SHAPE, float)), _matrix(flows, (), np.int64), _ticks(flows), flows["weight"])
 
 
 class Learned(NamedTuple):
@@ -59,7 +63,7 @@ LEARNED = {
     "anograph": Learned(edges),
     "anograph-k": Learned(edges),
     "mstream": Learned(aspects, {"horizon": HORIZON}, NUMBERS, len(CATEGORIES)),
-    "memstream": Learned(shapes, {}, LOGARITHMS),
+    "memstream": Learned(shapes, {"memory": 128}, LOGARITHMS),
     "subspace": Learned(shapes, {}, LOGARITHMS),
 }
 

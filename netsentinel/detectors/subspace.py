@@ -18,7 +18,7 @@ class Member(NamedTuple):
     detector: MemStream
 
     def score(self, batch: Records) -> Array:
-        view = Records(batch.numbers[:, self.numbers], batch.categories[:, self.categories], batch.tick)
+        view = Records(batch.numbers[:, self.numbers], batch.categories[:, self.categories], batch.tick, batch.weights)
         return self.detector.score(view) / (len(self.numbers) + len(self.categories))
 
 
