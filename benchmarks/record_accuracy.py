@@ -34,6 +34,7 @@ ABLATIONS = {  # on KDD99: for each setting, the published ROC-AUC of its values
     "beta": {1: 0.980, 0.1: 0.938, 0.01: 0.938, 0.001: 0.938},
     "gamma": {0: 0.980, 0.25: 0.939, 0.5: 0.937, 1: 0.936},
 }
+POISONED = {1: {0: 0.771, 0.25: 0.823}, 0.001: {0: 0.933, 0.25: 0.966}}  # by beta, then gamma
 MSTREAM = {None: 0.91, "pca": 0.92, "bottleneck": 0.96, "autoencoder": 0.96}
 MSTREAM_KDD_DECAY, MSTREAM_FITTED_TO = 0.8, 256
 REDUCED_WIDTH = 12  # of the authors' PCA and bottleneck
@@ -59,12 +60,13 @@ def published_encoder(name, kind, memory, widening, seed):
     return fit_encoder(kind, matrix, first.anomalous, width=width, seed=seed)
 
 
-def published_memstream(name, seed, *, kind, widening, memory, **settings):
-    """Warmed up on the first rows that are labelled normal."""
+def published_memstream(name, seed, *, kind, widening, memory, poison=0, **settings):
+    """Warmed up on the first rows that are labelled normal, after `poison` anomalous ones."""
     stream = for_memstream(name)
     encoder = published_encoder(name, kind, memory, widening, seed)
     detector = MemStream(*stream.widths, memory=memory, encoder=encoder, levels=stream.levels, seed=seed, **settings)
-    detector.warm_up(stream.rows(np.flatnonzero(~stream.anomalous)[:memory]).records())
+    first = np.r_[np.flatnonzero(stream.anomalous)[:poison], np.flatnonzero(~stream.anomalous)[:memory]]
+    detector.warm_up(stream.rows(first).records())
     return detector
 
 
@@ -100,26 +102,18 @@ def memstream_ablations():
     print_table(["KDD99: ours (published)", "", "", "", ""], ([setting, *cells(setting)] for setting in ABLATIONS))
 
 
-def memstream_recovery():
-    """The slides' experiments on retraining and on poison, here with NSL's first rows and a memory of 256."""
-    stream = for_memstream("NSL").rows(slice(20_000))
-    normal, attacks = np.flatnonzero(~stream.anomalous), np.flatnonzero(stream.anomalous)
+def recovery():
+    """MemStream with one attack in its warm-up, and retrained. The slides do not say which set they used."""
 
-    def graded(seed, warm_up, **settings):
-        encoder = published_encoder("NSL", "autoencoder", 256, 2, seed)
-        detector = MemStream(*stream.widths, encoder=encoder, levels=for_memstream("NSL").levels, seed=seed, **settings)
-        detector.warm_up(stream.rows(warm_up).records())
-        return roc_auc(stream.anomalous, detector.score(stream.records()))
+    def cell(beta, gamma):
+        ours = by_protocol("NSL", beta=beta, gamma=gamma, poison=1)
+        return f"{ours} ({POISONED[beta][gamma]:.3f})"
 
-    def row(label, warm_up, **settings):
-        return label, *(
-            median(functools.partial(graded, warm_up=warm_up, beta=beta, **settings)) for beta in (1, 0.001)
-        )
-
-    poisoned = np.r_[attacks[0], normal[:255]]
-    rows = [row("clean", normal), row("clean, retrained once", normal, retrain_every=10_000)]
-    rows += [row(f"one attack, γ = {gamma}", poisoned, gamma=gamma) for gamma in (0, 0.25, 0.5, 1)]  # noqa: RUF001
-    print_table(["Memory on 20,000 rows of NSL", "β = 1", "β = 0.001"], rows)
+    rows = [(gamma, *(cell(beta, gamma) for beta in POISONED)) for gamma in POISONED[1]]
+    print_table(["Poisoned NSL, gamma: ours (published)", *(f"β = {beta}" for beta in POISONED)], rows)
+    halfway = len(for_memstream("NSL").numbers) // 2 + 1
+    retrained = [("never", by_protocol("NSL")), ("halfway", by_protocol("NSL", retrain_every=halfway))]
+    print_table(["Retrained on NSL", "ROC-AUC"], retrained)
 
 
 def mstream_variants():
@@ -168,10 +162,9 @@ def _outscore(attack, benign):
 
 
 def accuracy():
-    """Print every table. Fitting the networks needs torch."""
+    """Print every table but those of `recovery`. Fitting the networks needs torch."""
     memstream_sets()
     mstream_variants()
     subspace_sets()
     memstream_on_flows()
     memstream_ablations()
-    memstream_recovery()
