@@ -92,7 +92,7 @@ def test_training_follows_its_seed_and_leaves_torch_as_it_was():
 @pytest.mark.parametrize("kind", ["autoencoder", "bottleneck"])
 def test_training_without_torch_names_the_extra(kind, monkeypatch):
     monkeypatch.setitem(sys.modules, "torch", None)
-    with pytest.raises(NetSentinelError, match=r"netsentinel\[train\]"):
+    with pytest.raises(NetSentinelError, match=r"\.\[train\]"):
         fit_encoder(kind, np.eye(2), [0, 1])
 
 

@@ -105,7 +105,9 @@ def require_torch(kind: str) -> None:
     try:
         import_module("torch")
     except ImportError:
-        raise NetSentinelError(f"fitting the {kind} needs torch: pip install 'netsentinel[train]'") from None
+        raise NetSentinelError(
+            f"fitting the {kind} needs torch: in NetSentinel's clone, pip install '.[train]'"
+        ) from None
 
 
 def _train(
