@@ -5,7 +5,7 @@ For ICMP the source port is the type, and the destination port is the partner ty
 """
 
 from collections.abc import Iterable
-from enum import IntEnum
+from enum import IntEnum, IntFlag
 
 import numpy as np
 
@@ -71,6 +71,14 @@ class Outcome(IntEnum):
     BROADCAST = 5  # sent to a group, which owes no answer
 
 
+class Locality(IntFlag):
+    """Zeek's `local_orig` and `local_resp`, for an event's source and destination. Zero when the input has neither."""
+
+    KNOWN = 1
+    SRC = 2
+    DST = 4
+
+
 ENDPOINTS = record_type(
     src_hi="i8", src_lo="i8", dst_hi="i8", dst_lo="i8", src_port="u2", dst_port="u2", proto="u1",
 )  # fmt: skip
@@ -106,6 +114,8 @@ EVENT = record_type(
     opens="?",
     closes="?",
     turned="?",  # only Zeek's responder ever sent, so here it is the source
+    locality="u1",  # what the input says of the two hosts: see `Locality`
+    signature="?",  # Suricata raised an alert on the flow
     uid=f"S{MAX_UID}",  # the input's own; empty when it has none
 )
 OPAQUE_EVENT = np.dtype(f"V{EVENT.itemsize}")  # NumPy copies records faster when it cannot see their fields
