@@ -89,7 +89,7 @@ def _run(source: Source, scorer: Scorer, files: Files | None, progress: Callable
 
 
 def _scored(source: Source, scorer: Scorer) -> Iterator[tuple[Scored | None, Array | None]]:
-    for events, connections in ahead(iter(source)):
+    for events, connections, _ in ahead(iter(source)):
         yield scorer.score(events) if len(events) else None, connections
 
 

@@ -18,7 +18,8 @@ def metered(lab, packets, **options):
     meter = FlowMeter(**options)
     with Stream(lab.input) as stream:
         batches = [batch for some in CaptureReader(stream).packets() for batch in meter.feed(some)] + [*meter.finish()]
-    return (*(np.concatenate(column) for column in zip(*batches, strict=True)), meter)
+    events, connections, _ = (np.concatenate(column) for column in zip(*batches, strict=True))
+    return events, connections, meter
 
 
 @pytest.mark.parametrize(

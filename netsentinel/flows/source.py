@@ -7,6 +7,7 @@ from typing import NamedTuple, Protocol
 
 from netsentinel.compiled import Array
 from netsentinel.flows.fields import Flows
+from netsentinel.names.record import NO_NAMES
 
 BATCH = 32_768  # events; large enough that Python's share of the time is small
 
@@ -14,6 +15,7 @@ BATCH = 32_768  # events; large enough that Python's share of the time is small
 class Batch(NamedTuple):
     events: Array
     connections: Array | None = None  # the flows that ended, when the source meters packets itself
+    names: Array = NO_NAMES  # see names/record.py for when they are due
 
 
 @dataclass

@@ -1,0 +1,1 @@
+"""Host names seen in traffic, and what they say about flows."""
