@@ -8,22 +8,30 @@ records' weights and d their numbers of votes, the fixed point solves
     (diag(A'w) + alpha I - A' diag(w / d) A) q = alpha y
 
 so all that a stream needs to keep is A' diag(w / d) A, whose rows sum to A'w.
+
+A vote counts by its margin: its fired group's q less its quiet group's. Labels join their groups after the solve,
+in one more of the paper's group steps. So a benign label lowers the q of its own groups and no others: its fired
+votes count for less, its quiet ones for more, and its score can only fall. Inside the solve it would reach every
+group, and could move its own score the wrong way.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from netsentinel.compiled import Array, helper, kernel, record_type
 from netsentinel.compiled.hashing import hash_rows, mix, pick
-from netsentinel.consensus.schedule import Schedule
+from netsentinel.consensus.schedule import LONGEST, Schedule
+from netsentinel.consensus.trust import Trust, mean_correlations, share
 
 ABSTAIN = -1
 ALPHA = 0.1  # of the total weight: a fixed alpha drowns in a long stream, and every score drifts to one half
 MIN_ALPHA = 2.0  # the paper's, for the start of a stream
 MIN_MARGIN = 0.01  # a vote that contradicts the rest is all but ignored, and never counts backwards
 MEMORY = 100_000  # weight; older records fade once there is more
+LABEL_WEIGHT = 0.25  # of alpha, so that a label counts as much after millions of records as before any
+MIN_KEPT = 0.25  # of a vote's margin, whatever the labels say: they may be wrong
 
 # What a ladder at some level brings: its votes, the margins of those that fired, and the margins of them all.
 STANDING = record_type(votes="f8", fired="f8", possible="f8")
@@ -66,14 +74,28 @@ def _settle_all(ballots: Ballots) -> None:
 
 
 @helper
-def _learn_pattern(ballots: Ballots, slot: int, levels: Array, key: int) -> None:
+def _tally(standings: Array, members: Array) -> tuple[float, float]:
+    """A record's number of votes, and its score."""
     votes = fired = possible = 0.0
+    for member in members:
+        standing = standings[member]
+        votes, fired, possible = votes + standing.votes, fired + standing.fired, possible + standing.possible
+    return votes, fired / possible if votes else 0.0
+
+
+@kernel
+def _score(standings: Array, members: Array, scores: Array) -> None:
+    for row in range(len(scores)):
+        scores[row] = _tally(standings, members[row])[1]
+
+
+@helper
+def _learn_pattern(ballots: Ballots, slot: int, levels: Array, key: int) -> None:
     for ladder in range(len(levels)):
         ballots.members[slot, ladder] = ballots.firsts[ladder] + levels[ladder]
-        standing = ballots.standings[ballots.members[slot, ladder]]
-        votes, fired, possible = votes + standing.votes, fired + standing.fired, possible + standing.possible
     pattern = ballots.patterns[slot]
-    pattern.key, pattern.votes, pattern.score = key, votes, fired / possible if votes else 0.0
+    pattern.key = key
+    pattern.votes, pattern.score = _tally(ballots.standings, ballots.members[slot])
 
 
 @kernel
@@ -100,20 +122,29 @@ class Consensus:
     >>> consensus = Consensus([Ladder(rungs=1), Ladder(rungs=3)])
     >>> consensus.update(np.array([[0, 1, 1, ABSTAIN], [0, 1, 3, 1]]), np.ones(4)).round(2).tolist()
     [0.0, 0.5, 1.0, 0.33]
+    >>> consensus.teach(np.array([[1], [1]]), np.array([False]))
+    >>> consensus.score(np.array([[1, 1], [1, 3]])).round(2).tolist()
+    [0.44, 1.0]
     """
 
-    def __init__(self, ladders: Sequence[Ladder]) -> None:
-        self._schedule = Schedule()
+    def __init__(self, ladders: Sequence[Ladder], *, memory: float = MEMORY, interval: int = LONGEST) -> None:
+        """It remembers `memory` of weight, and is refreshed at least every `interval` records."""
+        self._memory, self._schedule = memory, Schedule(interval)
+        self._rungs = np.array([ladder.rungs for ladder in ladders])
         self._groups = _groups_by_standing(ladders)
         self._salts = hash_rows(np.arange(len(ladders))) >> 16  # small enough that their sums cannot overflow
+        standings, groups = self._groups.shape
         self._ballots = Ballots(
             np.zeros(PATTERNS, PATTERN),
             np.zeros((PATTERNS, len(ladders)), np.uint16),
             np.cumsum([1] + [ladder.rungs + 2 for ladder in ladders[:-1]]),
-            np.zeros(len(self._groups), STANDING),
-            np.zeros((len(self._groups), len(self._groups))),
+            np.zeros(standings, STANDING),
+            np.zeros((standings, standings)),
         )
         self._standings, self._overlap = self._ballots.standings, self._ballots.overlap
+        self._standings["votes"] = self._groups.sum(axis=1)
+        self._solved = np.zeros((2, groups))  # at the last refresh: each group's q, and its weight counted in labels
+        self._labels = np.zeros((2, standings))  # how many benign ones, and malicious ones, had each standing
         self.refresh()
 
     def update(self, levels: Array, weights: Array) -> Array:
@@ -126,31 +157,110 @@ class Consensus:
                 self.refresh()
         return scores
 
+    def score(self, levels: Array) -> Array:
+        """Scores without learning."""
+        return self._scores_of(self._members(levels))
+
+    def teach(self, levels: Array, malicious: Array) -> None:
+        """Replace all the labels, at once. `levels` has a column for each.
+
+        Labels move how much each vote counts, so a record whose votes are unanimous keeps its 0 or 1.
+        """
+        members, malicious = self._members(levels), np.asarray(malicious, bool)
+        if malicious.shape != (len(members),):
+            raise ValueError(f"there are votes for {len(members)} labels, but labels of the shape {malicious.shape}")
+        for counts, chosen in zip(self._labels, (~malicious, malicious), strict=True):
+            counts[:] = np.bincount(members[chosen].ravel(), minlength=len(counts))
+        self._weigh_votes()
+
+    def trust(self) -> list[Trust]:
+        """One for each ladder."""
+        firsts, standings = self._ballots.firsts[:, None], np.arange(len(self._standings))
+        quiet, fired = standings == firsts, (standings > firsts) & (standings <= firsts + self._rungs[:, None])
+        overlap, voted = self._whole_overlap(), quiet | fired
+        says, weights = quiet @ self._standings["possible"], overlap @ self._standings["votes"]
+        benign, malicious = self._labels
+        figures = (
+            says / says.sum(),
+            share(fired @ weights, voted @ weights),
+            mean_correlations(overlap, quiet, fired),
+            share(quiet @ benign + fired @ malicious, voted @ (benign + malicious)),
+        )
+        return [Trust(*row) for row in np.transpose(figures).tolist()]
+
+    def state(self) -> dict[str, Array]:
+        """Everything learned apart from labels, as plain arrays of fixed size. They are live: copy to keep."""
+        patterns = {f"pattern_{field}": self._ballots.patterns[field] for field in ("key", "weight", "votes")}
+        learned = {"members": self._ballots.members, "overlap": self._overlap, "solved": self._solved}
+        return patterns | learned | self._schedule.state()
+
+    def restore(self, state: Mapping[str, Array]) -> None:
+        """Carry on from the state of a consensus that had the same ladders. The labels stay as they are."""
+        for name, array in self.state().items():
+            array[...] = state[name]
+        self._weigh_votes()
+
     def beliefs(self, alpha: float | None = None) -> Array:
         """q for the records so far: a row for each vote, holding its quiet group's and its fired group's."""
-        _settle_all(self._ballots)
-        overlap = self._overlap + np.tril(self._overlap, -1).T
+        return np.linalg.solve(*self.equations(alpha)).reshape(-1, 2)
+
+    def equations(self, alpha: float | None = None) -> tuple[Array, Array]:
+        """The matrix and the right-hand side that q solves, without labels."""
+        overlap = self._whole_overlap()
         shared = self._groups.T @ overlap @ self._groups
-        sizes = shared.sum(axis=1)
-        alpha = alpha or max(ALPHA * self._weight(), MIN_ALPHA)
         # A vote with less say has lighter groups, and its prior is lighter to match.
-        pull = alpha * self._groups.max(axis=0)
-        priors = np.tile([0.0, 1.0], len(sizes) // 2)
-        return np.linalg.solve(np.diag(sizes + pull) - shared, pull * priors).reshape(-1, 2)
+        pull = (alpha or alpha_for(self._weight(overlap))) * self._groups.max(axis=0)
+        return np.diag(shared.sum(axis=1) + pull) - shared, pull * np.tile([0.0, 1.0], len(pull) // 2)
 
     def refresh(self) -> None:
         _settle_all(self._ballots)
-        self._ballots.patterns["key"] = 0  # their scores are about to change
-        self._overlap *= MEMORY / max(self._weight(), MEMORY)
-        quiet, fired = self.beliefs().T
-        margins = np.maximum(fired - quiet, MIN_MARGIN)
-        self._standings["votes"] = self._groups.sum(axis=1)
-        self._standings["fired"] = self._groups[:, 1::2] @ margins
-        self._standings["possible"] = self._groups @ margins.repeat(2)
+        if (weight := self._weight(self._overlap)) > self._memory:
+            self._overlap *= self._memory / weight
+        alpha = alpha_for(min(weight, self._memory))
+        sizes = self._whole_overlap() @ self._standings["votes"] @ self._groups + alpha * self._groups.max(axis=0)
+        self._solved[:] = self.beliefs(alpha).ravel(), sizes / (LABEL_WEIGHT * alpha)
+        self._weigh_votes()
 
-    def _weight(self) -> float:
+    def _weigh_votes(self) -> None:
+        beliefs, sizes = self._solved
+        benign, malicious = self._labels @ self._groups
+        taught = beliefs + (malicious * (1 - beliefs) - benign * beliefs) / (sizes + benign + malicious)
+        margins = np.maximum(_margins(taught), MIN_KEPT * _margins(beliefs))
+        self._standings["fired"] = self._groups[:, 1::2] @ margins
+        self._standings["possible"] = self._groups[:, 1::2] @ margins + self._groups[:, ::2] @ margins
+        self._ballots.patterns["score"] = self._scores_of(self._ballots.members)
+
+    def _members(self, levels: Array) -> Array:
+        """[record, ladder]: the ladder's standing."""
+        if np.ndim(levels) != 2 or len(levels) != len(self._rungs):
+            raise ValueError(f"levels must have {len(self._rungs)} rows, not the shape {np.shape(levels)}")
+        by_record = np.transpose(levels)
+        if not ((by_record >= ABSTAIN) & (by_record <= self._rungs)).all():
+            raise ValueError("a level must be ABSTAIN, or from 0 to its ladder's number of rungs")
+        return np.ascontiguousarray(by_record + self._ballots.firsts, np.uint16)
+
+    def _scores_of(self, members: Array) -> Array:
+        scores = np.empty(len(members))
+        _score(self._standings, members, scores)
+        return scores
+
+    def _whole_overlap(self) -> Array:
+        """Both triangles, up to date. It settles a copy, so that looking cannot change how later sums are rounded."""
+        copy = self._ballots._replace(patterns=self._ballots.patterns.copy(), overlap=self._overlap.copy())
+        _settle_all(copy)
+        return copy.overlap + np.tril(copy.overlap, -1).T
+
+    def _weight(self, overlap: Array) -> float:
         """The records' total weight: each added w / d to its standings' own cells, whose votes sum to d."""
-        return float(self._overlap.diagonal() @ self._groups.sum(axis=1))
+        return float(overlap.diagonal() @ self._standings["votes"])
+
+
+def alpha_for(weight: float) -> float:
+    return max(ALPHA * weight, MIN_ALPHA)
+
+
+def _margins(beliefs: Array) -> Array:
+    return np.maximum(beliefs[1::2] - beliefs[::2], MIN_MARGIN)
 
 
 def _groups_by_standing(ladders: Sequence[Ladder]) -> Array:
