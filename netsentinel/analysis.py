@@ -1,4 +1,4 @@
-"""An offline analysis: the stages joined up, from an input file to its results."""
+"""An offline analysis: the stages joined up, from the inputs to its results."""
 
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing
@@ -7,26 +7,26 @@ from pathlib import Path
 
 from netsentinel.compiled import Array
 from netsentinel.consensus.scorer import Scored, Scorer
-from netsentinel.errors import NetSentinelError, explaining_os_errors, naming
-from netsentinel.flows.source import BATCH, Intake, Source, itemise
+from netsentinel.errors import explaining_os_errors
+from netsentinel.flows.source import BATCH, Source
 from netsentinel.incidents.lookback import MAX_BATCH
 from netsentinel.incidents.tracker import Tracker
-from netsentinel.inputs import open_source
+from netsentinel.inputs import Inputs, Paths
 from netsentinel.outputs.files import Files
 from netsentinel.outputs.folder import ResultsFolder
 from netsentinel.result import Result
 from netsentinel.rules.loader import BUILTIN, load_rules
 from netsentinel.settings import Settings, load_settings
-from netsentinel.stream import Stream
 from netsentinel.threads import ahead
 
 SENSOR = "netsentinel"
 
 
 def analyze(
-    path: str | PathLike[str],
+    inputs: Paths,
     output: str | PathLike[str] | None = None,
     *,
+    filter: str | None = None,
     scores: bool = False,
     overwrite: bool = False,
     config: str | PathLike[str] | None = None,
@@ -34,8 +34,9 @@ def analyze(
     progress: Callable[[float], object] = lambda done: None,
     batch_size: int = BATCH,
 ) -> Result:
-    """Find the incidents in a capture or a Zeek conn log, and write the results to the folder `output`, if given.
+    """Find the incidents in captures or logs, and write the results to the folder `output`, if given.
 
+    `inputs` is a path or several: files, folders, or `-` for standard input. `filter` is a BPF expression for captures.
     `scores` adds scores.parquet, and `overwrite` lets another input's results be replaced. `config` is a settings
     file, and `rules` a folder of rule files to use in place of the built-in ones. `progress` is called with the share
     done. `batch_size` changes speed and nothing else. A failure raises `NetSentinelError`.
@@ -44,21 +45,17 @@ def analyze(
         raise ValueError("scores need an output folder")
     if not 0 < batch_size < MAX_BATCH:
         raise ValueError(f"batch_size must be from 1 to {MAX_BATCH - 1}")
-    path = Path(path)
     with explaining_os_errors(), ExitStack() as stack:
-        stream = stack.enter_context(Stream(path))
-        with naming(path):
-            source = open_source(stream, batch_size)
+        source = stack.enter_context(Inputs(inputs, batch_size, bpf=filter))
         settings = Settings() if config is None else load_settings(Path(config))
         scorer = Scorer(settings.apply(load_rules(Path(rules))), settings.detectors)
         files, written = None, []
         if output is not None:
             names = Files.names(connections=source.meters_packets, scores=scores)
-            folder = stack.enter_context(ResultsFolder(Path(output), names, path, stream, overwrite))
+            folder = stack.enter_context(ResultsFolder(Path(output), names, source, overwrite))
             files = stack.enter_context(Files(folder.scratch, names, scorer.juries))
             written = [Path(output, name) for name in names]
-        with naming(path):
-            tracker = _run(source, scorer, files, progress)
+        tracker = _run(source, scorer, files, progress)
         incidents = tracker.incidents()
         if files:
             files.finish(incidents, source.intake)
@@ -81,8 +78,6 @@ def _run(source: Source, scorer: Scorer, files: Files | None, progress: Callable
                 if files:
                     files.add_scores(scored)
             progress(source.progress())
-    if not source.intake.flows:
-        raise NetSentinelError(_why_no_flows(source.intake))
     source.intake.noted += tracker.oddities()
     source.intake.noted["entries evicted from rule tables"] = scorer.engine.evictions
     return tracker
@@ -91,9 +86,3 @@ def _run(source: Source, scorer: Scorer, files: Files | None, progress: Callable
 def _scored(source: Source, scorer: Scorer) -> Iterator[tuple[Scored | None, Array | None]]:
     for events, connections, _ in ahead(iter(source)):
         yield scorer.score(events) if len(events) else None, connections
-
-
-def _why_no_flows(intake: Intake) -> str:
-    if intake.skipped.total():
-        return f"no flows: everything was skipped ({itemise(intake.skipped)})"
-    return f"no flows: {intake.cut or 'there is nothing after the header'}"

@@ -15,7 +15,7 @@ def printable(text: str) -> str:
 
 
 @contextmanager
-def naming(path: Path) -> Iterator[None]:
+def naming(path: Path | str) -> Iterator[None]:
     """Say which file a failure is about."""
     try:
         yield

@@ -1,14 +1,23 @@
-"""An input file as a stream of bytes, unpacked if it is gzip."""
+"""An input file as a stream of bytes, unpacked if it is gzip or zstd."""
 
 import gzip
 import io
 import os
 import select
+import stat
+import sys
 import zlib
 from pathlib import Path
 from typing import Any, Self
 
+if sys.version_info >= (3, 14):
+    from compression import zstd
+else:
+    from backports import zstd
+
+STDIN = Path("-")
 GZIP_MAGIC = b"\x1f\x8b"
+ZSTD_MAGICS = (b"\x28\xb5\x2f\xfd", b"\x50\x2a\x4d\x18")  # pzstd begins with a frame to be skipped
 HEAD = 65_536
 
 
@@ -28,12 +37,19 @@ class Stream:
     """Reading never raises for damaged compression: the stream ends there, and `damage` says why."""
 
     def __init__(self, path: Path) -> None:
-        raw = _Pipe(path) if os.name == "posix" and path.is_fifo() else io.FileIO(path)
-        self._file = io.BufferedReader(raw)
-        self.size = path.stat().st_size if raw.seekable() else 0
+        self.path = path
+        status = os.fstat(0) if path == STDIN else path.stat()
+        ordinary = stat.S_ISREG(status.st_mode)
+        self.is_pipe = path == STDIN or not ordinary
+        self.size = status.st_size if ordinary else 0
+        opener = io.FileIO if ordinary or os.name != "posix" else _Pipe
+        self._file = io.BufferedReader(opener(os.dup(0) if path == STDIN else path))
         self.damage: str | None = None
-        packed = self._file.peek(2).startswith(GZIP_MAGIC)
-        self._bytes: io.BufferedIOBase = gzip.GzipFile(fileobj=self._file) if packed else self._file
+        self._bytes: io.BufferedIOBase = self._file
+        if self._file.peek(4).startswith(GZIP_MAGIC):
+            self._packing, self._bytes = "gzip", gzip.GzipFile(fileobj=self._file)
+        elif self._file.peek(4).startswith(ZSTD_MAGICS):
+            self._packing, self._bytes = "zstd", zstd.ZstdFile(self._file)
         self._unread = b""
         self.head = self._unread = self.read(HEAD)
 
@@ -62,7 +78,7 @@ class Stream:
             while filled < len(buffer) and not self.damage and (count := self._bytes.readinto1(buffer[filled:])):
                 filled += count
         except EOFError:
-            self.damage = "the gzip data is cut off"
-        except (gzip.BadGzipFile, zlib.error):
-            self.damage = "the gzip data is damaged"
+            self.damage = f"the {self._packing} data is cut off"
+        except (gzip.BadGzipFile, zlib.error, zstd.ZstdError):
+            self.damage = f"the {self._packing} data is damaged"
         return filled

@@ -5,21 +5,26 @@ from pathlib import Path
 
 import click
 
-from netsentinel.cli.common import INPUT, importing, print_notes, warn_of_cut, working
+from netsentinel.cli.common import INPUT, importing, print_notes, working
+from netsentinel.errors import printable
 
 BAR = "Analysing {percentage:3.0f}% |{bar}| {elapsed}, {remaining} left"
 
 
 @click.command()
-@click.argument("source", metavar="INPUT", type=INPUT)
+@click.argument("inputs", metavar="INPUT...", type=INPUT, nargs=-1, required=True)
 @click.option("-o", "--output", metavar="DIR", type=Path, help="Write eve.json, notice.log and conn.log here.")
+@click.option("--filter", "bpf", metavar="BPF", help="Read only the packets that match, as in tcpdump.")
 @click.option("--scores", is_flag=True, help="Also write scores.parquet, with a row for each flow.")
 @click.option("--overwrite", is_flag=True, help="Replace the results of another input in DIR.")
 @click.option("--config", metavar="FILE", type=INPUT, help="Settings in YAML.")
-def analyze(source: Path, output: Path | None, scores: bool, overwrite: bool, config: Path | None) -> None:
-    """Report the incidents in a capture or a Zeek conn.log.
+def analyze(
+    inputs: tuple[Path, ...], output: Path | None, bpf: str | None, scores: bool, overwrite: bool, config: Path | None
+) -> None:
+    """Report the incidents in captures or logs.
 
-    INPUT is a pcap, pcapng or Zeek TSV file, plain or gzip. The exit status is 0 whatever is found.
+    INPUT is a file, a folder, or - for standard input. Files are pcap, pcapng, Zeek logs, Suricata EVE or Argus CSV,
+    plain or as gzip or zstd. The exit status is 0 whatever is found.
     """
     if scores and output is None:
         raise click.UsageError("--scores needs -o DIR")
@@ -33,8 +38,9 @@ def analyze(source: Path, output: Path | None, scores: bool, overwrite: bool, co
     with working():
         with tqdm(total=1.0, delay=1, leave=False, disable=not watched, bar_format=BAR) as bar:
             result = analysis.analyze(
-                source,
+                inputs,
                 output,
+                filter=bpf,
                 scores=scores,
                 overwrite=overwrite,
                 config=config,
@@ -42,4 +48,5 @@ def analyze(source: Path, output: Path | None, scores: bool, overwrite: bool, co
             )
         click.echo(summary.findings(result))
         print_notes(summary.account(result))
-    warn_of_cut(source, result.intake.cut)
+    for warning in summary.warnings(result):
+        click.echo(f"Warning: {printable(warning)}", err=True)

@@ -30,7 +30,14 @@ class Intake:
     last: int | None = None
     skipped: Counter[str] = field(default_factory=Counter)  # packets or rows, by reason
     noted: Counter[str] = field(default_factory=Counter)  # oddities that cost no packet or row
-    cut: str | None = None  # why the input ended early
+    cut: str | None = None  # why a file ended early
+    files: Counter[str] = field(default_factory=Counter)  # those read, by format
+    skipped_files: Counter[str] = field(default_factory=Counter)  # by reason
+    warnings: list[str] = field(default_factory=list)  # what may make the results less than the user expects
+
+    def warn_of_cut(self, name: object, cause: str) -> None:
+        self.cut = cause
+        self.warnings.append(f"{name}: {cause}; the results cover what came before")
 
     def count(self, events: Flows) -> None:
         self.flows += int(events["opens"].sum())

@@ -45,13 +45,16 @@ def _expand(connections: Array, slices: Array, events: Array) -> None:
             row, begin = row + 1, end
 
 
-def expand(connections: Array, uids: Array) -> Iterator[Array]:
+def expand(connections: Array, uids: Array, locality: Array) -> Iterator[Array]:
     """The events, a bounded number at a time, and not yet in time order."""
     later = np.ceil((connections["duration"] - SLICE) / MINUTE).astype(np.int64)
     slices = 1 + np.minimum(later, connections["packets"].sum(axis=1) - 1).clip(0, MAX_LATER_SLICES)
     cuts = np.flatnonzero(np.diff(np.cumsum(slices) // BATCH)) + 1
-    for some, counts, their_uids in zip(*(np.split(each, cuts) for each in (connections, slices, uids)), strict=True):
+    parts = (np.split(each, cuts) for each in (connections, slices, uids, locality))
+    for some, counts, their_uids, places in zip(*parts, strict=True):
         events = np.zeros(counts.sum(), EVENT)
         _expand(some, counts, events)
         events["uid"] = np.repeat(their_uids, counts)
+        places = np.repeat(places, counts)
+        events["locality"] = np.where(events["turned"], places & 1 | places >> 1 & 2 | places << 1 & 4, places)
         yield events

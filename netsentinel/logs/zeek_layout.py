@@ -7,12 +7,25 @@ from dataclasses import dataclass
 REQUIRED = (
     "ts", "id.orig_h", "id.orig_p", "id.resp_h", "id.resp_p", "proto", "conn_state", "orig_pkts", "resp_pkts",
 )  # fmt: skip
-OPTIONAL = ("uid", "duration", "history", "orig_ip_bytes", "resp_ip_bytes", "ip_proto")
+OPTIONAL = ("uid", "duration", "history", "orig_ip_bytes", "resp_ip_bytes", "ip_proto", "local_orig", "local_resp")
+ARGUS = (
+    "starttime",
+    "dur",
+    "proto",
+    "srcaddr",
+    "sport",
+    "dstaddr",
+    "dport",
+    "state",
+    "totpkts",
+    "totbytes",
+    "srcbytes",
+)
 SEPARATORS = "\t,;| "
 MAX_COLUMNS = 1000
 
 # A line that names columns: Zeek's own, or a plain one.
-HEADER = re.compile(rb"(?im)^(?:\xef\xbb\xbf)?(?:\"?#fields|.*\bid[._]orig_h\b(?!\"\s*:)).*$")
+HEADER = re.compile(rb"(?im)^(?:\xef\xbb\xbf)?(?:\"?#fields|.*\bSrcAddr\b|.*\bid[._]orig_h\b(?!\"\s*:)).*$")
 
 
 @dataclass(frozen=True)
@@ -30,8 +43,16 @@ class Layout:
         return cls(separator, tuple(names[1:] if names[:1] == ["#fields"] else names))
 
     @property
+    def is_argus(self) -> bool:
+        return "srcaddr" in self.names
+
+    @property
+    def wanted(self) -> tuple[str, ...]:
+        return ARGUS if self.is_argus else REQUIRED + OPTIONAL
+
+    @property
     def missing(self) -> list[str]:
-        return [name for name in REQUIRED if name not in self.names]
+        return [name for name in (ARGUS if self.is_argus else REQUIRED) if name not in self.names]
 
 
 def sections(text: bytes, first: bool) -> Iterator[tuple[bytes, bytes]]:
@@ -50,5 +71,5 @@ def sections(text: bytes, first: bool) -> Iterator[tuple[bytes, bytes]]:
     yield header, text[at:]
 
 
-def is_zeek_log(head: bytes) -> bool:
+def is_log(head: bytes) -> bool:
     return head.startswith(b"#separator") or (b"\0" not in head[:1024] and HEADER.search(head[:8192]) is not None)

@@ -21,10 +21,12 @@ from netsentinel.flows.records import (
     SECOND,
     TCP,
     UDP,
+    Locality,
     State,
     letter_bits,
 )
-from netsentinel.logs.zeek_layout import OPTIONAL, REQUIRED, Layout
+from netsentinel.logs.argus_rows import as_conn
+from netsentinel.logs.zeek_layout import Layout
 
 MAX_COUNT = 2**48
 MAX_DURATION = 3650 * DAY
@@ -37,11 +39,14 @@ IPV4_MAPPED = bytes(10) + b"\xff\xff"
 class Rows(NamedTuple):
     connections: Array
     uids: Array
+    locality: Array
 
 
 def parse(text: bytes, layout: Layout, skipped: Counter[str]) -> Rows:
     """The good rows among these whole lines. The others are counted by their first fault."""
     fields = _split(text, layout)
+    if layout.is_argus:
+        fields = as_conn(fields)
     values = fields.select("whole", **_values(fields))
     fault = pl.coalesce(
         pl.when(~pl.col("whole")).then(pl.lit("wrong number of fields")),
@@ -70,14 +75,16 @@ def _split(text: bytes, layout: Layout) -> pl.DataFrame:
         name: pl.col(places[layout.names.index(name)]).str.strip_chars('" ')
         if name in layout.names
         else pl.lit(None, pl.String)
-        for name in REQUIRED + OPTIONAL
+        for name in layout.wanted
     }
     return table.select(whole=pl.col(places[-1]).is_null() & _reaches_the_end(layout, places), **wanted)
 
 
 def _reaches_the_end(layout: Layout, places: list[str]) -> pl.Expr:
     """A torn line may end inside a number, so the field after the last one that we read must be there too."""
-    last_read = max(layout.names.index(name) for name in REQUIRED + OPTIONAL if name in layout.names)
+    last_read = max(layout.names.index(name) for name in layout.wanted if name in layout.names)
+    if layout.is_argus:  # whose last columns are often empty
+        return pl.col(places[last_read]).is_not_null()
     return pl.any_horizontal(pl.col(places[min(last_read + 1, len(layout.names) - 1) :]).is_not_null()) | (
         pl.col(places[last_read]).is_in(UNSET).fill_null(False)
     )
@@ -96,6 +103,8 @@ def _values(fields: pl.DataFrame) -> dict[str, pl.Expr]:
         "history": _or_unset("history", _letters(fields["history"]), 0),
     }
     for side in ("orig", "resp"):
+        flags = {"T": 1, "TRUE": 1, "F": 0, "FALSE": 0}
+        values[f"local_{side}"] = pl.col(f"local_{side}").str.to_uppercase().replace_strict(flags, default=-1)
         values[f"id.{side}_h"] = _addresses(fields[f"id.{side}_h"])
         values[f"id.{side}_p"] = _count(f"id.{side}_p", 65_535)
         for name in (f"{side}_pkts", f"{side}_ip_bytes"):
@@ -166,4 +175,6 @@ def _to_rows(values: pl.DataFrame) -> Rows:
     named, numbered = values["proto"].to_numpy(), values["ip_proto"].to_numpy()
     over_ipv6 = ends["dst_hi"] != 0  # older logs call ICMPv6 icmp, and have no number to tell them apart
     ends["proto"] = np.where(numbered >= 0, numbered, np.where((named == ICMP) & over_ipv6, ICMPV6, named))
-    return Rows(connections, values["uid"].cast(pl.Binary).to_numpy().astype(f"S{MAX_UID}"))
+    orig, resp = values["local_orig"].to_numpy(), values["local_resp"].to_numpy()
+    locality = np.where((orig < 0) | (resp < 0), 0, Locality.KNOWN + orig * Locality.SRC + resp * Locality.DST)
+    return Rows(connections, values["uid"].cast(pl.Binary).to_numpy().astype(f"S{MAX_UID}"), locality)

@@ -4,7 +4,6 @@ Results are made in a scratch folder and moved into place at the end, so a run t
 """
 
 import contextlib
-import hashlib
 import os
 import shutil
 import tempfile
@@ -14,24 +13,19 @@ from typing import Literal, Self
 from pydantic import BaseModel, ValidationError
 
 from netsentinel.errors import NetSentinelError, explaining_os_errors
+from netsentinel.inputs import Inputs
+from netsentinel.inputs.identity import Identity, identity_of, is_same_input
+from netsentinel.inputs.marks import digest
 from netsentinel.outputs.files import NAMES
-from netsentinel.stream import Stream
 
 MANIFEST = ".netsentinel.json"
 SAMPLE = 65_536
 
 
 class Manifest(BaseModel):
-    format: Literal[1] = 1
-    input: str  # for messages; it is the content that tells inputs apart
-    size: int  # 0 for a pipe
-    head_length: int
-    head_digest: str
+    format: Literal[2] = 2
+    input: Identity
     files: dict[str, str] = {}  # a fingerprint by name
-
-
-def _digest(data: bytes) -> str:
-    return hashlib.sha256(data).hexdigest()
 
 
 def _fingerprint(path: Path) -> str:
@@ -40,14 +34,14 @@ def _fingerprint(path: Path) -> str:
     with path.open("rb") as file:
         start = file.read(SAMPLE)
         file.seek(max(size - SAMPLE, 0))
-        return f"{size}:{_digest(start + file.read(SAMPLE))}"
+        return f"{size}:{digest(start + file.read(SAMPLE))}"
 
 
 class ResultsFolder:
-    def __init__(self, path: Path, names: list[str], source: Path, stream: Stream, overwrite: bool) -> None:
+    def __init__(self, path: Path, names: list[str], inputs: Inputs, overwrite: bool) -> None:
         """`names` are the files to be written."""
         self._path, self._names, self._overwrite = path, names, overwrite
-        self._source, self._head, self._size = source, stream.head, stream.size
+        self._inputs = inputs
 
     def __enter__(self) -> Self:
         if self._path.exists() and not self._path.is_dir():
@@ -79,18 +73,15 @@ class ResultsFolder:
                 raise NetSentinelError(
                     f"{self._path / name} was not written by NetSentinel, or has changed since; choose another folder"
                 )
-        if any((self._path / name).samefile(self._source) for name in ours):
-            raise NetSentinelError(f"{self._source} is one of the results in {self._path}; choose another folder")
-        if ours and earlier and not self._overwrite and not self._is_same_input(earlier):
+        for file in self._inputs.files:
+            if not file.pipe and any((self._path / name).samefile(file.path) for name in ours):
+                raise NetSentinelError(f"{file.path} is one of the results in {self._path}; choose another folder")
+        if ours and earlier and not self._overwrite and not is_same_input(self._inputs, earlier.input):
             raise NetSentinelError(
-                f"{self._path} holds the results of another input ({earlier.input}); "
+                f"{self._path} holds the results of another input ({earlier.input.name}); "
                 "choose another folder, or pass --overwrite"
             )
         return ours
-
-    def _is_same_input(self, earlier: Manifest) -> bool:
-        """It may have grown."""
-        return self._size >= earlier.size and _digest(self._head[: earlier.head_length]) == earlier.head_digest
 
     def _is_unchanged(self, name: str, earlier: Manifest) -> bool:
         path = self._path / name
@@ -109,10 +100,7 @@ class ResultsFolder:
     def _commit(self) -> None:
         replaced = self._check()  # again: another program may have written there meanwhile
         manifest = Manifest(
-            input=ascii(self._source.name)[1:-1],
-            size=self._size,
-            head_length=len(self._head),
-            head_digest=_digest(self._head),
+            input=identity_of(self._inputs),
             files={name: _fingerprint(self.scratch / name) for name in self._names},
         )
         (self.scratch / MANIFEST).write_text(manifest.model_dump_json(indent=2) + "\n")

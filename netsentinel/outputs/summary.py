@@ -2,6 +2,7 @@
 
 import shutil
 import textwrap
+from collections import Counter
 from collections.abc import Iterator
 
 from click import style
@@ -14,6 +15,7 @@ from netsentinel.outputs.eve import moment
 from netsentinel.result import Result
 
 MAX_SHOWN = 50  # of the alerts, and of the leads
+MAX_WARNINGS = 10
 INDENT = " " * 7
 
 
@@ -55,10 +57,13 @@ def account(result: Result) -> Iterator[tuple[str, str]]:
     """What was read and done, as labelled lines."""
     intake = result.intake
     totals = f"{counted(intake.flows, 'flow')}, {counted(intake.packets, 'packet')}, {intake.ip_bytes:,} IP bytes"
-    yield "Read", f"{totals} ({intake.format})"
-    yield "Span", f"{_time(intake.first or 0)} to {_time(intake.last or 0)} UTC"
+    yield "Read", f"{totals} ({_formats(intake.files)})"
+    if intake.first is not None:
+        yield "Span", f"{_time(intake.first)} to {_time(intake.last or 0)} UTC"
     if intake.skipped.total():
         yield "Skipped", itemise(intake.skipped)
+    if skipped := intake.skipped_files.total():
+        yield "Skipped", f"{counted(skipped, 'file')}: {itemise(intake.skipped_files)}"
     if intake.noted.total():
         yield "Noted", itemise(intake.noted)
     if result.learned:
@@ -68,6 +73,18 @@ def account(result: Result) -> Iterator[tuple[str, str]]:
             "Wrote",
             f"{', '.join(path.name for path in result.written)} in {result.written[0].parent}",
         )
+
+
+def warnings(result: Result) -> Iterator[str]:
+    yield from result.intake.warnings[:MAX_WARNINGS]
+    if more := result.intake.warnings[MAX_WARNINGS:]:
+        yield f"and {len(more):,} more"
+
+
+def _formats(files: Counter[str]) -> str:
+    if files.total() == 1:
+        return next(iter(files))
+    return ", ".join(f"{name}: {counted(count, 'file')}" for name, count in files.most_common()) or "nothing new"
 
 
 def _learned(result: Result) -> str:
