@@ -31,7 +31,7 @@ def patched(frame, at, data):
 def decoded(path):
     with Stream(path) as stream:
         reader = CaptureReader(stream)
-        return np.concatenate(list(reader.packets())), reader.intake
+        return np.concatenate([some.packets for some in reader.packets()]), reader.intake
 
 
 def block(kind, body, order="<"):

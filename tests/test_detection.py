@@ -227,7 +227,7 @@ def test_a_flow_alerts_while_it_is_still_open(lab):
     tracker = Tracker(scorer.juries, "sensor")
     with Stream(lab.input) as stream:
         assert [batch for packets in CaptureReader(stream).packets() for batch in meter.feed(packets)] == []
-    events, ended = meter.drain()
+    events, ended, _ = meter.drain()
     tracker.update(scorer.score(events))
     assert len(ended) == 0 and not events["closes"].any()
     assert [(incident.alert, incident.behaviour) for incident in tracker.incidents()] == [(True, "flood")]

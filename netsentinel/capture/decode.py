@@ -5,6 +5,7 @@ makes greater. Checksums are not verified, since offload leaves them wrong in go
 """
 
 from netsentinel.capture.link import find_ip
+from netsentinel.capture.naming import MAX_NAMES, read_names
 from netsentinel.capture.packets import Fate, be16, be32, be64, byte
 from netsentinel.compiled import Array, Record, helper, kernel
 from netsentinel.flows.records import ICMP, ICMP_PARTNERS, ICMPV6, IPV4_PREFIX, SCTP, TCP, UDP
@@ -125,7 +126,7 @@ def _ipv6(data: Array, length: int, packet: Record) -> tuple[Fate, int, bool]:
 
 
 @helper
-def _decode(frame: Array, wire_length: int, link: int, packet: Record) -> Fate:
+def _decode(frame: Array, wire_length: int, link: int, packet: Record, names: Array) -> Fate:
     fate, at, version = find_ip(frame, link)
     if fate != Fate.DECODED:
         return fate
@@ -135,17 +136,22 @@ def _decode(frame: Array, wire_length: int, link: int, packet: Record) -> Fate:
     fate, at, fragmented = _ipv4(data, length, packet) if version == 4 else _ipv6(data, length, packet)
     if fate != Fate.DECODED:
         return fate
-    return _transport(data[at : packet.ip_bytes], packet.ip_bytes - at, fragmented, packet)
+    segment = data[at : packet.ip_bytes]
+    fate = _transport(segment, packet.ip_bytes - at, fragmented, packet)
+    if fate == Fate.DECODED and packet.payload_bytes:
+        header_length = 4 * (byte(segment, 12) >> 4) if packet.ends.proto == TCP else 8
+        packet.names = read_names(segment[header_length:], packet.ends, names)
+    return fate
 
 
 @kernel
-def decode(buffer: Array, frames: Array, packets: Array, fates: Array) -> int:
-    """Decode frames into `packets`, which has room for them all. Count each fate, and return how many decoded."""
-    count = 0
-    for frame in frames:
-        packet = packets[count]
-        packet.ts = frame.ts
-        fate = _decode(buffer[frame.begin : frame.end], frame.wire_length, frame.link, packet)
+def decode(buffer: Array, frames: Array, packets: Array, names: Array, fates: Array) -> tuple[int, int, int]:
+    """Decode frames, and count each fate, until `names` is full. Return the frames used, and the packets and names."""
+    used = count = named = 0
+    while used < len(frames) and named + MAX_NAMES <= len(names):
+        frame, packet = frames[used], packets[count]
+        packet.ts, packet.names = frame.ts, 0
+        fate = _decode(buffer[frame.begin : frame.end], frame.wire_length, frame.link, packet, names[named:])
         fates[fate.value] += 1
-        count += fate == Fate.DECODED
-    return count
+        used, count, named = used + 1, count + (fate == Fate.DECODED), named + packet.names
+    return used, count, named

@@ -13,7 +13,7 @@ import numpy as np
 from netsentinel.capture import tcp
 from netsentinel.capture.clock import Clock
 from netsentinel.capture.flow import flip, follow_datagram, starts_flipped
-from netsentinel.capture.packets import PACKET
+from netsentinel.capture.packets import PACKET, Decoded
 from netsentinel.capture.table import (
     ENDING,
     NONE,
@@ -34,6 +34,7 @@ from netsentinel.compiled.hashing import mix
 from netsentinel.flows.events import describe
 from netsentinel.flows.records import CONNECTION, EVENT, ORIG, RESP, SLICE, TCP, UDP, State
 from netsentinel.flows.source import BATCH, Batch
+from netsentinel.names.record import NAME_LEAD, NO_NAMES, join_names
 
 MAX_FLOWS = 500_000
 NEVER = 2**62
@@ -43,6 +44,7 @@ UDP_STATES = np.array([[State.OTH, State.SHR], [State.S0, State.SF]])  # by [ori
 PROGRESS = record_type(
     events="i8",  # waiting in the output arrays
     connections="i8",
+    names="i8",  # that have their clocks
     next_due="i8",  # no flow needs attention before this
     event_clock="i8",  # of the latest event
     serial="i8",
@@ -193,8 +195,16 @@ def _prefetch_successors(table: Table, index: int) -> None:
     prefetch(table.flows, table.flows[second].later)
 
 
+@helper
+def _time_names(names: Array, count: int, now: int, progress: Record) -> None:
+    """A flow that ends early sends its event out early. Names that come after it must lie beyond its sight."""
+    for _ in range(count):
+        names[progress.names].clock = max(now, progress.event_clock + NAME_LEAD)
+        progress.names += 1
+
+
 @kernel
-def _meter(table: Table, packets: Array, clocks: Array, buckets: Array, out: Output, until: int) -> int:
+def _meter(table: Table, packets: Array, clocks: Array, buckets: Array, names: Array, out: Output, until: int) -> int:
     """Take in the packets, then let time pass `until`. Return how many were taken before the output filled."""
     row, progress = 0, out.progress
     while _has_room(out):
@@ -212,6 +222,7 @@ def _meter(table: Table, packets: Array, clocks: Array, buckets: Array, out: Out
             prefetch(table.flows, table.buckets[buckets[min(row + LOOK_AHEAD, len(packets) - 1)]])
             leaving, when = _take(table, buckets[row], packets[row], when, progress)
         if leaving == NONE:
+            _time_names(names, packets[row].names, when, progress)
             row += 1
         else:
             _release(table, leaving, out, when)
@@ -229,13 +240,18 @@ class FlowMeter:
         self._size = batch_size + 1
         self._table = new_table(max_flows)
         self._clock = Clock()
-        self._progress = record(PROGRESS, next_due=NEVER)
+        self._progress = record(PROGRESS, next_due=NEVER, event_clock=-NEVER)
+        self._names = NO_NAMES  # of the packets being taken
+        self._timed_names: list[Array] = []
         self._out = self._new_output()
 
-    def feed(self, packets: Array) -> Iterator[Batch]:
+    def feed(self, decoded: Decoded) -> Iterator[Batch]:
         """Take in packets, and yield each batch that fills."""
-        for run, clocks in self._clock.feed(packets):
+        self._names = join_names([self._names, decoded.names]) if len(self._names) else decoded.names
+        for run, clocks in self._clock.feed(decoded.packets):
             yield from self._run(run, clocks, until=-1)
+        if sum(map(len, self._timed_names)) >= self._size:
+            yield self.drain()
 
     def finish(self) -> Iterator[Batch]:
         """End every flow."""
@@ -247,8 +263,9 @@ class FlowMeter:
     def drain(self) -> Batch:
         """What has come out since the last batch."""
         out, progress = self._out, self._progress
-        batch = Batch(out.events[: progress["events"]], out.connections[: progress["connections"]])
-        self._out = self._new_output()
+        names = join_names(self._timed_names)
+        batch = Batch(out.events[: progress["events"]], out.connections[: progress["connections"]], names)
+        self._out, self._timed_names = self._new_output(), []
         return batch
 
     def oddities(self) -> Counter[str]:
@@ -265,7 +282,10 @@ class FlowMeter:
         _find_buckets(self._table, packets, buckets)
         done = 0
         while True:
-            done += _meter(self._table, packets[done:], clocks[done:], buckets[done:], self._out, until)
+            done += _meter(self._table, packets[done:], clocks[done:], buckets[done:], self._names, self._out, until)
+            if timed := self._progress["names"]:
+                self._timed_names.append(self._names[:timed])
+                self._names, self._progress["names"] = self._names[timed:], 0
             if done == len(packets) and self._progress["next_due"] > until:
                 return
             yield self.drain()

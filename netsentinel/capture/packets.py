@@ -1,6 +1,7 @@
 """The records that pass from a container to the decoder, and from the decoder to the flow table."""
 
 from enum import IntEnum
+from typing import NamedTuple
 
 import numpy as np
 
@@ -23,7 +24,13 @@ PACKET = record_type(
     zero_window="?",
     one_way="?",  # an ICMP type that has no partner
     from_server="?",  # the payload is a DNS or NTP response
+    names="u1",  # how many it carried
 )
+
+
+class Decoded(NamedTuple):
+    packets: Array
+    names: Array  # in the packets' order, and as yet without clocks
 
 
 class Fate(IntEnum):

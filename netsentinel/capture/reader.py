@@ -11,14 +11,16 @@ from netsentinel.capture.container import Container, Damaged
 from netsentinel.capture.decode import decode
 from netsentinel.capture.link import LINKS, link_name
 from netsentinel.capture.meter import FlowMeter
-from netsentinel.capture.packets import FRAME, PACKET, Fate
+from netsentinel.capture.packets import FRAME, PACKET, Decoded, Fate
 from netsentinel.compiled import Array
 from netsentinel.errors import NetSentinelError
 from netsentinel.flows.source import BATCH, Batch, Intake
+from netsentinel.names.record import NAME, join_names
 from netsentinel.stream import Stream
 from netsentinel.threads import ahead
 
 CHUNK = 1 << 19  # still in the processor's cache when it is decoded
+NAMES_AT_ONCE = 8192
 CONTAINERS: dict[bytes, type[Container]] = dict.fromkeys(pcap.MAGICS, pcap.Pcap) | {pcapng.MAGIC: pcapng.Pcapng}
 
 
@@ -47,14 +49,17 @@ class CaptureReader:
         yield from meter.finish()
         self.intake.noted += meter.oddities()
 
-    def packets(self) -> Iterator[Array]:
-        packets, count = np.empty(2 * self._batch_size, PACKET), 0
+    def packets(self) -> Iterator[Decoded]:
+        packets, names = np.empty(2 * self._batch_size, PACKET), np.empty(NAMES_AT_ONCE, NAME)
+        count = named = 0
         for data, frames in self._frames():
-            count += decode(data, frames, packets[count:], self._fates)
-            if count >= self._batch_size:
-                yield packets[:count]
-                packets, count = np.empty_like(packets), 0
-        yield packets[:count]
+            while len(frames):
+                used, decoded, found = decode(data, frames, packets[count:], names[named:], self._fates)
+                frames, count, named = frames[used:], count + decoded, named + found
+                if count >= self._batch_size or len(frames):
+                    yield Decoded(packets[:count], join_names([names[:named]]))
+                    packets, count, named = np.empty_like(packets), 0, 0
+        yield Decoded(packets[:count], names[:named])
         self.intake.skipped += Counter({str(fate): int(self._fates[fate]) for fate in Fate if fate != Fate.DECODED})
         link_types = self._container.link_types
         if self._fates[Fate.UNSUPPORTED_LINK_TYPE] and link_types.isdisjoint(LINKS):

@@ -1,0 +1,132 @@
+"""The texts of names, kept once each in a ring of bytes and known by their hash."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import numpy as np
+
+from netsentinel.compiled import Array, helper, kernel, widen
+from netsentinel.compiled.hashing import mix
+from netsentinel.names.cache import ABSENT, Cache, claim, find, new_cache
+from netsentinel.names.record import MAX_NAME
+
+DOT = ord(".")
+SPARE_BIT = 1  # clear in every id, for tables to use
+_PRIME = 0x100000001B3
+
+
+class Texts(NamedTuple):
+    places: Cache  # by id: where its text ends, counting every byte ever written, times 256, plus its length
+    ring: Array  # with room at the end for a text that would wrap
+    written: Array  # one count
+
+
+def new_texts(count: int, size: int) -> Texts:
+    return Texts(new_cache(count), np.zeros(size + MAX_NAME, np.uint8), np.zeros(1, np.int64))
+
+
+@helper
+def _fold(folded: int, character: int) -> int:
+    return (folded ^ character ^ folded >> 29) * _PRIME + 1
+
+
+@helper
+def _as_id(folded: int) -> int:
+    return mix(0, folded) & ~SPARE_BIT | 2
+
+
+@helper
+def id_of(text: Array) -> int:
+    """Never zero. It is worked out from the end, so that each parent domain's id falls out on the way."""
+    folded = 0
+    for at in range(len(text) - 1, -1, -1):
+        folded = _fold(folded, widen(text[at]))
+    return _as_id(folded)
+
+
+@helper
+def is_under(text: Array, domains: Array) -> bool:
+    """Whether a name is one of the domains, given as sorted ids, or lies below one."""
+    folded = 0
+    for at in range(len(text) - 1 if len(domains) else -1, -1, -1):
+        folded = _fold(folded, widen(text[at]))
+        if at == 0 or text[at - 1] == DOT:
+            row = np.searchsorted(domains, _as_id(folded))
+            if row < len(domains) and domains[row] == _as_id(folded):
+                return True
+    return False
+
+
+@helper
+def _size(texts: Texts) -> int:
+    return len(texts.ring) - MAX_NAME
+
+
+@helper
+def _age(texts: Texts, place: int) -> int:
+    return texts.written[0] - (place >> 8) + MAX_NAME
+
+
+@helper
+def _span(texts: Texts, place: int) -> slice:
+    length = place & 0xFF
+    begin = ((place >> 8) - length) % _size(texts)
+    return slice(begin, begin + length)
+
+
+@helper
+def _locate(texts: Texts, name: int) -> slice:
+    """In the ring. Empty if it has been forgotten."""
+    row = find(texts.places, name)
+    place = 0 if row == ABSENT else texts.places.entries[row].value
+    return _span(texts, place if _age(texts, place) < _size(texts) else 0)
+
+
+@helper
+def keep(texts: Texts, name: int, text: Array, clock: int) -> None:
+    """See that a text outlasts the next half turn of the ring."""
+    entry = claim(texts.places, name, clock)
+    if entry.value == 0 or _age(texts, entry.value) > _size(texts) // 2:
+        texts.written[0] += len(text)
+        place = texts.written[0] << 8 | len(text)
+        room = texts.ring[_span(texts, place)]
+        for at in range(len(text)):
+            room[at] = text[at]
+        entry.value = place
+
+
+@helper
+def renew(texts: Texts, name: int, clock: int) -> None:
+    text = texts.ring[_locate(texts, name)]
+    if len(text):
+        keep(texts, name, text, clock)
+
+
+@kernel
+def _identify(text: Array) -> int:
+    return id_of(text)
+
+
+@kernel
+def _copy_out(texts: Texts, name: int, copy: Array) -> int:
+    text = texts.ring[_locate(texts, name)]
+    for at in range(len(text)):
+        copy[at] = text[at]
+    return len(text) if id_of(copy[: len(text)]) == name else 0  # another thread may have been writing there
+
+
+@kernel
+def mark_under(texts: Texts, names: Array, domains: Array, marks: Array) -> None:
+    for row in range(len(names)):
+        if names[row] and is_under(texts.ring[_locate(texts, names[row])], domains):
+            marks[row] = True
+
+
+def read(texts: Texts, name: int) -> bytes:
+    copy = np.empty(MAX_NAME, np.uint8)
+    return copy[: _copy_out(texts, name, copy)].tobytes()
+
+
+def domain_ids(domains: Iterable[str]) -> Array:
+    tidy = (np.frombuffer(domain.encode().lower().strip(b"."), np.uint8) for domain in domains)
+    return np.sort(np.array([_identify(text) for text in tidy], np.int64))
