@@ -30,7 +30,7 @@ def patched(frame, at, data):
 
 def decoded(path):
     with Stream(path) as stream:
-        reader = CaptureReader(stream)
+        reader = CaptureReader([stream])
         return np.concatenate([some.packets for some in reader.packets()]), reader.intake
 
 
@@ -95,7 +95,7 @@ DAMAGE = {
 }
 
 
-@pytest.mark.parametrize("fate", list(Fate)[1:], ids=str)
+@pytest.mark.parametrize("fate", DAMAGE, ids=str)
 def test_each_kind_of_damage_is_counted_and_costs_one_packet(lab, fate):
     second_link = 105 if fate == Fate.UNSUPPORTED_LINK_TYPE else 1
     intake = lab.analyze(pcapng([SYN, DAMAGE[fate], DATAGRAM], link_types=(1, second_link))).intake

@@ -226,7 +226,7 @@ def test_a_flow_alerts_while_it_is_still_open(lab):
     meter, scorer = FlowMeter(), Scorer(load_rules())
     tracker = Tracker(scorer.juries, "sensor")
     with Stream(lab.input) as stream:
-        assert [batch for packets in CaptureReader(stream).packets() for batch in meter.feed(packets)] == []
+        assert [batch for packets in CaptureReader([stream]).packets() for batch in meter.feed(packets)] == []
     events, ended, _ = meter.drain()
     tracker.update(scorer.score(events))
     assert len(ended) == 0 and not events["closes"].any()

@@ -17,7 +17,9 @@ def metered(lab, packets, **options):
     lab.input.write_bytes(pcap(packets))
     meter = FlowMeter(**options)
     with Stream(lab.input) as stream:
-        batches = [batch for some in CaptureReader(stream).packets() for batch in meter.feed(some)] + [*meter.finish()]
+        batches = [batch for some in CaptureReader([stream]).packets() for batch in meter.feed(some)] + [
+            *meter.finish()
+        ]
     events, connections, _ = (np.concatenate(column) for column in zip(*batches, strict=True))
     return events, connections, meter
 

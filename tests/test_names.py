@@ -58,7 +58,7 @@ def request(host):
 
 def batches(path, batch_size=1000):
     with Stream(path) as stream:
-        return list(CaptureReader(stream, batch_size))
+        return list(CaptureReader([stream], batch_size=batch_size))
 
 
 def address(name, role):

@@ -50,6 +50,7 @@ class Fate(IntEnum):
     BAD_TCP_LENGTH = 11
     BAD_UDP_LENGTH = 12
     TOO_MANY_HEADERS = 13
+    FILTERED_OUT = 14
 
     def __str__(self) -> str:
         words = self.name.split("_")

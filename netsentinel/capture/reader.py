@@ -1,13 +1,14 @@
-"""A capture file as batches of decoded packets, and then of flow events."""
+"""Capture files as batches of decoded packets, and then of flow events."""
 
 from collections import Counter
-from collections.abc import Generator, Iterator
-from contextlib import closing
+from collections.abc import Generator, Iterable, Iterator
+from contextlib import closing, suppress
 
 import numpy as np
 
 from netsentinel.capture import pcap, pcapng
-from netsentinel.capture.container import Container, Damaged
+from netsentinel.capture.bpf import Filter
+from netsentinel.capture.container import MAX_PACKET, Container, Damaged
 from netsentinel.capture.decode import decode
 from netsentinel.capture.link import LINKS, link_name
 from netsentinel.capture.meter import FlowMeter
@@ -28,18 +29,38 @@ def is_capture(head: bytes) -> bool:
     return head[:4] in CONTAINERS
 
 
+def first_time(head: bytes) -> int | None:
+    """The timestamp of a capture's first packet, if these first bytes reach its header."""
+    container, frames = CONTAINERS[head[:4]](), np.empty(1, FRAME)
+    data, at = np.frombuffer(bytearray(head) + bytes(MAX_PACKET), np.uint8), 0  # the packet itself may be cut off
+    with suppress(Damaged):
+        while at < len(head) and (found := container.scan(data[at:], frames))[0]:
+            if found[1]:
+                return int(frames[0]["ts"]) if at + frames[0]["begin"] <= len(head) else None
+            at += found[0]
+    return None
+
+
 class CaptureReader:
+    """Captures in time order, read as one. Each is done with before the next is asked for.
+
+    `size` is their total on disk, for showing progress, and `bpf` is a filter in tcpdump's language.
+    """
+
     meters_packets = True
 
-    def __init__(self, stream: Stream, batch_size: int = BATCH) -> None:
-        self._stream = stream
+    def __init__(
+        self, streams: Iterable[Stream], size: int = 0, batch_size: int = BATCH, bpf: str | None = None
+    ) -> None:
+        self._streams, self._size, self._done = streams, size, 0.0
         self._batch_size = batch_size
-        self._container = CONTAINERS[stream.head[:4]]()
+        self._filter = Filter(bpf) if bpf else None
         self._fates = np.zeros(len(Fate), np.int64)
-        self.intake = Intake(self._container.name)
+        self._link_types: set[int] = set()
+        self.intake = Intake("pcap")
 
     def progress(self) -> float:
-        return self._stream.progress()
+        return min(self._done / self._size, 1) if self._size else 0
 
     def __iter__(self) -> Generator[Batch, None, None]:
         meter = FlowMeter(self._batch_size)
@@ -61,30 +82,52 @@ class CaptureReader:
                     packets, count, named = np.empty_like(packets), 0, 0
         yield Decoded(packets[:count], names[:named])
         self.intake.skipped += Counter({str(fate): int(self._fates[fate]) for fate in Fate if fate != Fate.DECODED})
-        link_types = self._container.link_types
-        if self._fates[Fate.UNSUPPORTED_LINK_TYPE] and link_types.isdisjoint(LINKS):
+        if self._fates[Fate.UNSUPPORTED_LINK_TYPE] and self._link_types.isdisjoint(LINKS):
             raise NetSentinelError(
-                f"link type {', '.join(map(link_name, sorted(link_types)))} is not supported; "
+                f"link type {', '.join(map(link_name, sorted(self._link_types)))} is not supported; "
                 "Ethernet, Linux cooked and raw IP are"
             )
 
     def _frames(self) -> Iterator[tuple[Array, Array]]:
-        """Pieces of the file with the frames in them. Both are overwritten for the next."""
-        buffer, frames = np.empty(CHUNK, np.uint8), np.empty(self._batch_size, FRAME)
-        held = 0
-        while read := self._stream.fill(buffer[held:].data):
-            data = buffer[: held + read]
+        """Pieces of the files with the frames in them that pass the filter. Both are overwritten for the next."""
+        formats, cuts, before, files = set(), [], 0, 0
+        for stream in self._streams:
+            container = CONTAINERS[stream.head[:4]]()
+            formats.add(container.name)
+            self.intake.format = " and ".join(sorted(formats))
             try:
-                while (found := self._container.scan(data, frames))[0]:
-                    used, count = found
-                    yield data, frames[:count]
-                    data = data[used:]
+                for data, frames in _walk(stream, container, self._batch_size):
+                    passed = self._filter.sift(data, frames, container.link_types) if self._filter else frames
+                    if len(passed) < len(frames):
+                        self._fates[Fate.FILTERED_OUT] += len(frames) - len(passed)
+                    yield data, passed
+                    self._done = before + stream.size * stream.progress()
             except Damaged as damage:
-                self.intake.cut = f"damaged after packet {self._fates.sum():,}: {damage}"
-                return
-            held = len(data)
-            if held == len(buffer):  # one record outgrew it; containers limit how far
-                buffer = np.empty(2 * held, np.uint8)
-            buffer[:held] = data
-        if held or self._stream.damage:
-            self.intake.cut = f"{self._stream.damage or 'the file is cut off'} after packet {self._fates.sum():,}"
+                cuts.append((stream.path, damage))
+            self._link_types |= container.link_types
+            before, files = before + stream.size, files + 1
+        if cuts:
+            path, why = cuts[0]
+            others = f", and {len(cuts) - 1:,} more files end early" if len(cuts) > 1 else ""
+            self.intake.cut = f"{path.name}: {why}{others}" if files > 1 else str(why)
+
+
+def _walk(stream: Stream, container: Container, batch_size: int) -> Iterator[tuple[Array, Array]]:
+    """Raises `Damaged` if the file ends early, for whatever reason."""
+    buffer, frames = np.empty(CHUNK, np.uint8), np.empty(batch_size, FRAME)
+    held = total = 0
+    while read := stream.fill(buffer[held:].data):
+        data = buffer[: held + read]
+        try:
+            while (found := container.scan(data, frames))[0]:
+                used, count = found
+                yield data, frames[:count]
+                data, total = data[used:], total + count
+        except Damaged as damage:
+            raise Damaged(f"damaged after packet {total:,}: {damage}") from None
+        held = len(data)
+        if held == len(buffer):  # one record outgrew it; containers limit how far
+            buffer = np.empty(2 * held, np.uint8)
+        buffer[:held] = data
+    if held or stream.damage:
+        raise Damaged(f"{stream.damage or 'the file is cut off'} after packet {total:,}")

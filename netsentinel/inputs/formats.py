@@ -39,7 +39,7 @@ def why_unreadable(stream: Stream) -> str:
 def open_source(stream: Stream, batch_size: int = BATCH) -> Source:
     """The flows of one file."""
     if is_capture(stream.head):
-        return CaptureReader(stream, batch_size)
+        return CaptureReader([stream], stream.size, batch_size)
     if not is_traffic(stream.head):
         raise NetSentinelError(why_unreadable(stream))
     from netsentinel.logs.reader import LogReader  # brings in Polars, which a capture has no need of

@@ -88,7 +88,9 @@ class Inputs:
         if any(file.is_capture for file in self.files):
             if len(self.files) > 1:
                 raise NetSentinelError("a capture must be the only input")
-            return CaptureReader(self._stack.enter_context(self.files[0].open()), self._batch_size)
+            return CaptureReader(
+                [self._stack.enter_context(self.files[0].open())], self.files[0].size, self._batch_size
+            )
         from netsentinel.logs.reader import LogReader  # brings in Polars, which a capture has no need of
 
         return LogReader(self._streams(), sum(file.size for file in self.files), self._batch_size)
