@@ -1,25 +1,144 @@
+import math
+import subprocess
+import sys
+
 import numpy as np
+import polars as pl
 import pytest
 
+from netsentinel.consensus import IncrementalConsensus, maximise_consensus
 from netsentinel.consensus.calibration import Calibration
 from netsentinel.consensus.model import ABSTAIN, Consensus, Ladder
 from netsentinel.flows.records import SECOND
 
 
-def iterated(votes, weights, alpha):
-    """The paper's iteration, on a row of votes for each record."""
+def iterated(votes, weights, alpha, labels=np.nan, beta=0, rounds=3000):
+    """The paper's iteration, on a row of votes for each record: u, and q."""
     groups = np.stack([votes == 0, votes == 1], axis=2).reshape(len(votes), -1).astype(float)
-    priors, beliefs = np.tile([0, 1], votes.shape[1]), np.full(len(votes), 0.5)
-    for _ in range(3000):
-        q = (groups.T @ (weights * beliefs) + alpha * priors) / (groups.T @ weights + alpha)
-        beliefs = groups @ q / groups.sum(axis=1).clip(1)
-    return q.reshape(-1, 2)
+    priors, u = np.tile([0, 1], votes.shape[1]), np.full(len(votes), 0.5)
+    for _ in range(rounds):
+        q = (groups.T @ (weights * u) + alpha * priors) / (groups.T @ weights + alpha)
+        u = (groups @ q + beta * (labels == 1)) / (groups.sum(axis=1) + beta * ~np.isnan(labels)).clip(1)
+    return u, q.reshape(-1, 2)
 
 
 def test_the_papers_worked_example():
-    consensus = Consensus([Ladder(1), Ladder(1)])
-    consensus.update(np.array([[1, 0, 1, 1, 0, 0, 0, 0], [0, 0, 0, 1, 1, 1, 0, 0]]), np.ones(8))
-    assert consensus.beliefs(alpha=2) == pytest.approx(np.array([[0.25, 0.75], [0.25, 0.75]]))
+    votes = np.array([[1, 0], [0, 0], [1, 0], [1, 1], [0, 1], [0, 1], [0, 0], [0, 0]])
+    for rounds, slides in ((1, [0.357, 0.7]), (2, [0.304, 0.7514])):
+        assert iterated(votes, np.ones(8), 2, rounds=rounds)[1][0] == pytest.approx(slides, abs=1e-3)
+    scores, beliefs = maximise_consensus(votes, alpha=2)
+    assert beliefs == pytest.approx(np.array([[0.25, 0.75], [0.25, 0.75]]))
+    assert scores == pytest.approx(0.25 + 0.25 * votes.sum(axis=1))
+
+
+def random_votes(seed, records, detectors, abstaining=0.2):
+    random = np.random.default_rng(seed)
+    truth = random.random(records) < 0.2
+    votes = (truth[:, None] ^ (random.random((records, detectors)) < random.uniform(0, 0.5, detectors))).astype(float)
+    votes[random.random(votes.shape) < abstaining] = np.nan
+    return votes, truth, random
+
+
+@pytest.mark.parametrize(("detectors", "labelled"), [(1, 0.1), (3, 0), (3, 0.05), (8, 0.3), (8, 1), (300, 0.05)])
+def test_a_matrix_is_solved_as_the_iteration_solves_it(detectors, labelled):
+    votes, truth, random = random_votes(detectors, 400, detectors)
+    weights, labels = random.random(400), np.where(random.random(400) < labelled, truth, np.nan)
+    solution = maximise_consensus(votes, labels, weights=weights, alpha=10, beta=4, label_weight=3)
+    u, q = iterated(votes, np.where(np.isnan(labels), 1, 3) * weights, 10, labels, beta=4, rounds=600)
+    assert solution.scores == pytest.approx(u)
+    assert solution.beliefs == pytest.approx(q)
+
+
+def test_a_few_labels_overturn_a_wrong_majority_in_a_large_matrix():
+    truth, other = np.random.default_rng(1).random((2, 200_000)) < 0.1
+    votes, labels = np.c_[truth, other, other, other], np.full(len(truth), np.nan)
+    told = np.r_[np.flatnonzero(truth & ~other)[:10], np.flatnonzero(other & ~truth)[:10]]
+    labels[told] = truth[told]
+    lone, majority = (np.flatnonzero(kind)[-1] for kind in (truth & ~other, other & ~truth))
+    untaught, taught = maximise_consensus(votes).scores, maximise_consensus(votes, labels).scores
+    assert untaught[lone] < untaught[majority] - 0.1
+    assert taught[lone] > taught[majority] + 0.1
+
+
+def test_each_record_is_scored_by_the_fixed_point_of_those_before_it():
+    votes, _, _ = random_votes(1, 60, 4, abstaining=0)
+    scores = IncrementalConsensus(4, memory=math.inf, interval=1).update(votes)
+    for seen in (1, 7, 30, 59):
+        quiet, fired = iterated(votes[:seen], np.ones(seen), max(seen / 10, 2))[1].T
+        u = np.where(votes[seen], fired, quiet).mean()
+        assert scores[seen] == pytest.approx((u - quiet.mean()) / (fired.mean() - quiet.mean()))
+
+
+@pytest.mark.parametrize(("memory", "forgiven"), [(500, True), (math.inf, False)])
+def test_a_detector_that_was_noisy_is_forgiven_only_by_forgetting(memory, forgiven):
+    truth, noise = np.random.default_rng(1).random((2, 20_000)) < [[0.1], [0.5]]
+    consensus = IncrementalConsensus(3, memory=memory, interval=100)
+    consensus.update(np.c_[truth, truth, noise])
+    consensus.update(np.c_[truth, truth, truth][:4000])
+    mended = consensus.trust()[2]
+    assert (mended.say > 0.33, mended.with_others > 0.99) == (forgiven, forgiven)
+
+
+def test_a_stream_takes_labels_and_a_saved_state(tmp_path):
+    votes, truth, _ = random_votes(1, 1000, 5)
+    consensus, restored = IncrementalConsensus(5), IncrementalConsensus(5)
+    consensus.update(votes[:600])
+    np.savez(tmp_path / "state", **consensus.state())
+    with np.load(tmp_path / "state.npz") as saved:
+        restored.restore(saved)
+        with pytest.raises(ValueError, match="not the state"):
+            IncrementalConsensus(4).restore(saved)
+    untaught = consensus.score(votes)
+    consensus.teach(votes[:20], truth[:20])
+    restored.teach(votes[:30], [*truth[:20], *[None] * 10])
+    assert consensus.score(votes).tolist() == restored.score(votes).tolist() != untaught.tolist()
+    restored.teach([], [])
+    assert restored.score(votes).tolist() == untaught.tolist()
+
+
+def test_every_way_to_abstain_is_the_same():
+    votes, _, _ = random_votes(1, 50, 3)
+    missing, expected = np.isnan(votes), maximise_consensus(votes).scores.tolist()
+    lists = np.where(missing, None, votes == 1).tolist()
+    for same in (lists, np.ma.array(votes == 1, mask=missing), pl.DataFrame(lists, orient="row")):
+        assert maximise_consensus(same).scores.tolist() == expected
+
+
+def test_no_records_give_the_priors():
+    scores, beliefs = maximise_consensus(np.zeros((0, 2), bool))
+    assert (scores.tolist(), beliefs.tolist()) == ([], [[0, 1], [0, 1]])
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda: maximise_consensus([1, 0]), r"shape \(records, detectors\)"),
+        (lambda: maximise_consensus([[1, 0], [1]]), "regular array"),
+        (lambda: maximise_consensus([["yes"]]), "numbers or booleans"),
+        (lambda: maximise_consensus([[1, 0], [0.7, 1]]), r"votes\[1, 0\] is 0.7"),
+        (lambda: maximise_consensus([[1, -1]]), r"votes\[0, 1\] is -1"),
+        (lambda: maximise_consensus(np.zeros((1, 1001))), "1000 detectors"),
+        (lambda: maximise_consensus([[1]], [1, 0]), "labels must have"),
+        (lambda: maximise_consensus([[1]], [2]), r"labels\[0\] is 2"),
+        (lambda: maximise_consensus([[1]], weights=[1, 1]), "weights must have"),
+        (lambda: maximise_consensus([[1]], weights=-1), "none below 0"),
+        (lambda: maximise_consensus([[1]], alpha=0), "alpha"),
+        (lambda: maximise_consensus([[1]], beta=np.nan), "beta"),
+        (lambda: maximise_consensus([[1]], label_weight=-1), "label_weight"),
+        (lambda: IncrementalConsensus(0), "detectors"),
+        (lambda: IncrementalConsensus(2, memory=0), "memory"),
+        (lambda: IncrementalConsensus(2, interval=0), "interval"),
+        (lambda: IncrementalConsensus(2).update([[1, 0, 1]]), r"\(records, 2\)"),
+    ],
+)
+def test_bad_input_is_named(call, message):
+    with pytest.raises(ValueError, match=message):
+        call()
+
+
+def test_importing_the_package_leaves_numba_alone():
+    check = "import sys, netsentinel.consensus; sys.exit('numba' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", check]).returncode == 0
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -35,7 +154,7 @@ def test_a_stream_reaches_the_fixed_point_of_the_iteration(seed):
         for row, count in zip(levels, rungs, strict=True)
         for rung in range(count)
     ]
-    assert consensus.beliefs(alpha=20) == pytest.approx(iterated(np.array(votes).T, weights, 20))
+    assert consensus.beliefs(alpha=20) == pytest.approx(iterated(np.array(votes).T, weights, 20)[1])
 
 
 def test_a_noisy_vote_comes_to_count_for_less():

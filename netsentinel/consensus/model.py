@@ -177,7 +177,7 @@ class Consensus:
         """One for each ladder."""
         firsts, standings = self._ballots.firsts[:, None], np.arange(len(self._standings))
         quiet, fired = standings == firsts, (standings > firsts) & (standings <= firsts + self._rungs[:, None])
-        overlap, voted = self._whole_overlap(), quiet | fired
+        overlap, voted = _mirrored(self._settled()), quiet | fired
         says, weights = quiet @ self._standings["possible"], overlap @ self._standings["votes"]
         benign, malicious = self._labels
         figures = (
@@ -196,30 +196,39 @@ class Consensus:
 
     def restore(self, state: Mapping[str, Array]) -> None:
         """Carry on from the state of a consensus that had the same ladders. The labels stay as they are."""
-        for name, array in self.state().items():
+        own = self.state()
+        if any(name not in state or state[name].shape != array.shape for name, array in own.items()):
+            raise ValueError("that is not the state of a consensus with these members")
+        for name, array in own.items():
             array[...] = state[name]
         self._weigh_votes()
 
-    def beliefs(self, alpha: float | None = None) -> Array:
+    def beliefs(self, alpha: float) -> Array:
         """q for the records so far: a row for each vote, holding its quiet group's and its fired group's."""
         return np.linalg.solve(*self.equations(alpha)).reshape(-1, 2)
 
-    def equations(self, alpha: float | None = None) -> tuple[Array, Array]:
+    def equations(self, alpha: float) -> tuple[Array, Array]:
         """The matrix and the right-hand side that q solves, without labels."""
-        overlap = self._whole_overlap()
-        shared = self._groups.T @ overlap @ self._groups
-        # A vote with less say has lighter groups, and its prior is lighter to match.
-        pull = (alpha or alpha_for(self._weight(overlap))) * self._groups.max(axis=0)
-        return np.diag(shared.sum(axis=1) + pull) - shared, pull * np.tile([0.0, 1.0], len(pull) // 2)
+        sizes, shared, priors = self._terms(self._settled(), alpha)
+        return np.diag(sizes) - shared, priors
 
     def refresh(self) -> None:
         _settle_all(self._ballots)
-        if (weight := self._weight(self._overlap)) > self._memory:
+        # Each record added w / d to its standings' own cells, whose votes sum to d.
+        weight = float(self._overlap.diagonal() @ self._standings["votes"])
+        if weight > self._memory:
             self._overlap *= self._memory / weight
         alpha = alpha_for(min(weight, self._memory))
-        sizes = self._whole_overlap() @ self._standings["votes"] @ self._groups + alpha * self._groups.max(axis=0)
-        self._solved[:] = self.beliefs(alpha).ravel(), sizes / (LABEL_WEIGHT * alpha)
+        sizes, shared, priors = self._terms(self._overlap, alpha)
+        self._solved[:] = np.linalg.solve(np.diag(sizes) - shared, priors), sizes / (LABEL_WEIGHT * alpha)
         self._weigh_votes()
+
+    def _terms(self, overlap: Array, alpha: float) -> tuple[Array, Array, Array]:
+        """A'w + alpha, A' diag(w / d) A, and alpha y."""
+        shared = self._groups.T @ _mirrored(overlap) @ self._groups
+        # A vote with less say has lighter groups, and its prior is lighter to match.
+        pull = alpha * self._groups.max(axis=0)
+        return shared.sum(axis=1) + pull, shared, pull * (np.arange(len(pull)) % 2)
 
     def _weigh_votes(self) -> None:
         beliefs, sizes = self._solved
@@ -244,19 +253,19 @@ class Consensus:
         _score(self._standings, members, scores)
         return scores
 
-    def _whole_overlap(self) -> Array:
-        """Both triangles, up to date. It settles a copy, so that looking cannot change how later sums are rounded."""
+    def _settled(self) -> Array:
+        """The overlap, up to date. It is a copy, so that looking cannot change how later sums are rounded."""
         copy = self._ballots._replace(patterns=self._ballots.patterns.copy(), overlap=self._overlap.copy())
         _settle_all(copy)
-        return copy.overlap + np.tril(copy.overlap, -1).T
-
-    def _weight(self, overlap: Array) -> float:
-        """The records' total weight: each added w / d to its standings' own cells, whose votes sum to d."""
-        return float(overlap.diagonal() @ self._standings["votes"])
+        return copy.overlap
 
 
 def alpha_for(weight: float) -> float:
     return max(ALPHA * weight, MIN_ALPHA)
+
+
+def _mirrored(triangle: Array) -> Array:
+    return triangle + np.tril(triangle, -1).T
 
 
 def _margins(beliefs: Array) -> Array:
