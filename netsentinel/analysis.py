@@ -8,7 +8,9 @@ from pathlib import Path
 from netsentinel.compiled import Array
 from netsentinel.consensus.scorer import Scored, Scorer
 from netsentinel.errors import explaining_os_errors
-from netsentinel.flows.source import BATCH, Source
+from netsentinel.flows.source import BATCH, Intake, Source
+from netsentinel.incidents.habits import habits
+from netsentinel.incidents.incident import Incident
 from netsentinel.incidents.lookback import MAX_BATCH
 from netsentinel.incidents.tracker import Tracker
 from netsentinel.inputs import Inputs, Paths
@@ -48,7 +50,7 @@ def analyze(
     with explaining_os_errors(), ExitStack() as stack:
         source = stack.enter_context(Inputs(inputs, batch_size, bpf=filter))
         settings = Settings() if config is None else load_settings(Path(config))
-        scorer = Scorer(settings.apply(load_rules(Path(rules))), settings.detectors)
+        scorer = Scorer(settings.apply(load_rules(Path(rules))), settings)
         files, written = None, []
         if output is not None:
             names = Files.names(connections=source.meters_packets, scores=scores)
@@ -57,17 +59,31 @@ def analyze(
             written = [Path(output, name) for name in names]
         tracker = _run(source, scorer, files, progress)
         incidents = tracker.incidents()
+        source.intake.noted += tracker.oddities()
         if files:
             files.finish(incidents, source.intake)
-    learners = scorer.learners
-    voting_from = min((each.calibration.ready_at or 0 for each in learners.values()), default=0) or None
+    return _result(incidents, source.intake, scorer, written)
+
+
+def _result(incidents: list[Incident], intake: Intake, scorer: Scorer, written: list[Path]) -> Result:
+    learners, context = scorer.learners, scorer.context
     return Result(
-        incidents, source.intake, {name: each.scored for name, each in learners.items()}, voting_from, written
+        incidents,
+        intake,
+        learned={name: each.scored for name, each in learners.items()},
+        voting_from=min((each.calibration.ready_at or 0 for each in learners.values()), default=0) or None,
+        written=written,
+        watched=context.watched,
+        home=context.home.describe(),
+        suggestions=[*context.roles.suggestions, *habits(incidents)],
+        allowed=dict(+scorer.allowlist.hidden),
+        vouched=scorer.vouched,
+        unknown=context.answers.unknown,
     )
 
 
 def _run(source: Source, scorer: Scorer, files: Files | None, progress: Callable[[float], object]) -> Tracker:
-    tracker = Tracker(scorer.juries, SENSOR)
+    tracker = Tracker(scorer, SENSOR)
     with closing(ahead(_scored(source, scorer))) as batches:
         for scored, connections in batches:
             if files and connections is not None:
@@ -78,11 +94,10 @@ def _run(source: Source, scorer: Scorer, files: Files | None, progress: Callable
                 if files:
                     files.add_scores(scored)
             progress(source.progress())
-    source.intake.noted += tracker.oddities()
-    source.intake.noted["entries evicted from rule tables"] = scorer.engine.evictions
+    source.intake.noted["entries evicted from rule tables"] = scorer.evictions
     return tracker
 
 
 def _scored(source: Source, scorer: Scorer) -> Iterator[tuple[Scored | None, Array | None]]:
-    for events, connections, _ in ahead(iter(source)):
-        yield scorer.score(events) if len(events) else None, connections
+    for events, connections, names in ahead(iter(source)):
+        yield scorer.score(events, names), connections

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+from netsentinel.context.roles import Suggestion
 from netsentinel.flows.source import Intake
 from netsentinel.incidents.incident import Incident
 
@@ -14,6 +15,12 @@ class Result:
     learned: dict[str, int]  # how many flows each learned detector scored
     voting_from: int | None  # the flows that they took to warm up, if they did
     written: list[Path]
+    watched: int  # microseconds of history behind the last flow
+    home: str  # which hosts were taken to be at home, and why
+    suggestions: list[Suggestion]  # of roles for hosts
+    allowed: dict[str, int]  # the flows that the allowlist hid, by reason
+    vouched: int  # the flows that would have been flagged, but for a benign label
+    unknown: int  # the flows whose silence was not held against them, as the tap sees one direction
 
     @property
     def alerts(self) -> list[Incident]:

@@ -6,10 +6,12 @@ from typing import Any
 
 from pydantic import Field
 
+from netsentinel.consensus.grading import Sensitivity
 from netsentinel.errors import NetSentinelError
+from netsentinel.rules.allowlist import Entry, NetworkList
 from netsentinel.rules.conditions import Model
 from netsentinel.rules.loader import load_yaml
-from netsentinel.rules.model import Behaviour, DetectorName, DetectorNames
+from netsentinel.rules.model import Behaviour, DetectorName, DetectorNames, Role
 
 
 class PanelSettings(Model):
@@ -17,6 +19,10 @@ class PanelSettings(Model):
 
 
 class Settings(Model):
+    home: NetworkList = ()
+    roles: dict[Role, NetworkList] = Field(default_factory=dict)
+    allow: tuple[Entry, ...] = ()
+    sensitivity: Sensitivity = "normal"
     panels: dict[str, PanelSettings] = Field(default_factory=dict)
     detectors: dict[DetectorName, dict[str, Any]] = Field(default_factory=dict)
 

@@ -11,24 +11,33 @@ panels:
   subnet-sweep:
     says: "{sources} swept {targets} on {ports}; {answered} answered"
     subject: [src, proto, dst_port, dst_net]
+    among: &new-flows
+      when: {opens: true}
+    yields_to: service-flood
     flows: &probes
-      when: {outcome: [unanswered, refused], opens: true, packets: 0-10}
-      unless: {proto: udp, src_port: 67, dst_port: 68}  # a DHCP server's offers
+      when: {outcome: [unanswered, refused], packets: 0-10}
+      unless:
+        - {proto: udp, src_port: 67, dst_port: 68}  # a DHCP server's offers
+        - {exposed: true}  # the Internet sweeps every open network all day
     rules:
       # A name resolves to a few neighbouring addresses. Failing on dozens means walking the subnet.
       hosts: {distinct: dst, over: 1m, at_least: 20}
       slow-hosts: {distinct: dst, over: 1h, at_least: [10, 20, 50, 100], required: 20}
       # Even a crowded subnet has a third of its addresses empty, or closed on that port.
       failed: {share: dst, over: 1h, at_least: [0.3, 0.8], required: 0.3}
-    learned: [midas-r, anoedge-l, anograph, mstream, memstream]
+    learned: &learned [midas-r, anoedge-l, anograph, mstream, memstream]
+    roles: {scanner: .inf, proxy: 4, resolver: 4}
 
   wide-sweep:
     says: "{sources} swept {targets} on {ports}; {answered} answered"
     subject: [src, proto, dst_port]
+    among: *new-flows
+    yields_to: service-flood
     flows: *probes
     rules:
       # A desktop that has lost its uplink fails on dozens of scattered servers. A worm tries thousands.
       hosts: {distinct: dst, over: 1m, at_least: 100}
       slow-hosts: {distinct: dst, over: 1h, at_least: [100, 200, 500, 1000], required: 200}
       failed: {share: dst, over: 1h, at_least: [0.5, 0.9], required: 0.5}
-    learned: [midas-r, anoedge-l, anograph, mstream, memstream]
+    learned: *learned
+    roles: {scanner: .inf, proxy: 20, resolver: 20}

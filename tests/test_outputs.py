@@ -93,7 +93,7 @@ def test_every_flow_has_every_score(office):
         "detector.anograph",
         "detector.mstream",
         "detector.memstream",
-        "rule.port-scan.ports",
+        "rule.scan.ports",
     } <= set(scores.columns)
     assert sum(scores.null_count().row(0)) == 0
     assert scores["score"].is_between(0, 1).all()

@@ -68,7 +68,7 @@ def rules_with(folder, old, new):
 
 
 def test_an_edited_rule_takes_effect(lab, tmp_path):
-    rules = rules_with(tmp_path, "[10, 25, 50, 100], required: 25", "[3, 4, 5, 6], required: 4")
+    rules = rules_with(tmp_path, "[10, 25, 50, 200], required: 25, determined: 200", "[3, 4, 5, 6], required: 4")
     assert lab.analyze(scan(range(1, 13))).alerts == []
     (alert,) = lab.analyze(scan(range(1, 13)), rules=rules).alerts
     assert alert.votes[0] == ("slow-ports", 12, 6, 3600 * SECOND, "12 distinct ports in 1 h (limit 6)")
@@ -79,7 +79,7 @@ def test_an_edited_rule_takes_effect(lab, tmp_path):
     [
         ("over: 1m", "over: soon", "rules.ports.over: write a time"),
         ("distinct: dst_port", "distinct: port", "rules.ports.distinct: Input should be 'src'"),
-        ("[10, 25, 50, 100]", "[25, 10]", "must rise"),
+        ("[10, 25, 50, 200]", "[25, 10]", "must rise"),
         ("required: 25", "required: 26", "one of the limits"),
         (", required: 25", "", "must be required"),
         ("{answered}", "{answered.__class__}", "the blanks are"),

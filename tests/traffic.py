@@ -1,6 +1,7 @@
 """Quickly built test traffic. A packet is (seconds, frame); nothing is ever sent."""
 
 import ipaddress
+import random
 import struct
 
 from netsentinel import analyze
@@ -62,11 +63,12 @@ def syn_flood(count, time=0.0, rate=1000, script=">S", **who):
 
 def browsing(seconds, time=0.0):
     """A few sessions a second, from thirty desktops."""
+    draw = random.Random(1).randrange
     return [
         packet
         for n in range(3 * seconds)
         for packet in exchange(
-            SESSION, time + n / 3, host(n * 7 % 30, "10.9.0.0"), host(n * n % 50, "192.0.2.0"), 443, 1024 + n
+            SESSION, time + n / 3, host(draw(30), "10.9.0.0"), host(draw(50), "192.0.2.0"), 443, 1024 + n
         )
     ]
 

@@ -1,80 +1,108 @@
 """A panel in session: its members vote on each event, and its own consensus weighs the votes."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from netsentinel.compiled import Array
-from netsentinel.consensus.model import ABSTAIN, Consensus, Ladder
+from netsentinel.consensus.grading import ALERT, LEAD, QUIET, TAIL_LIMITS, Grader, Sensitivity, climb, learned_levels
+from netsentinel.consensus.labels import Label, Precedents
+from netsentinel.consensus.model import Consensus, Ladder
+from netsentinel.context.roles import Roles
 from netsentinel.flows.fields import Flows
-from netsentinel.rules.engine import Readings
-from netsentinel.rules.model import Behaviour, Panel
+from netsentinel.rules.engine import RuleEngine
+from netsentinel.rules.model import Panel
+from netsentinel.rules.order import Seat
 from netsentinel.rules.subjects import Places
 
-TAIL_LIMITS = (0.2, 0.05, 0.01, 0.002)
 # Burst detectors agree with one another, and are blind to a slow attack. However many sit on a panel they have
 # this much of its say: enough to tip a doubtful case, but not to outvote the rules.
 LEARNED_SAY = 0.25
-LEAD_LEVEL, ALERT_LEVEL = 0.3, 0.5
-QUIET, LEAD, ALERT = range(3)
+VOUCHED = 0.01  # what is left of the score of a subject that was labelled benign
+
+
+class View(NamedTuple):
+    """The events of a batch that some panels look among, and the engine that has read them."""
+
+    rows: Array
+    flows: Flows
+    engine: RuleEngine
 
 
 class Verdict(NamedTuple):
-    """What a panel made of a batch. The arrays after `rows` have an entry for each of those."""
+    """What a panel made of a batch."""
 
+    seen: Array  # the events that it looked among; the next two have an entry for each
     places: Places
-    counted: Array  # whether each event passed the panel's filter
-    rows: Array  # the events that did
+    counted: Array  # whether it passed the panel's filter
+    rows: Array  # the events that did; the next four have an entry for each
     values: Array  # a row for each rule
     levels: Array  # a row for each rule, then for each learned detector
     scores: Array
     grades: Array  # QUIET, LEAD or ALERT
-
-
-def climb(values: Array, limits: Sequence[float]) -> Array:
-    """How many of the limits each value reaches. A NaN abstains."""
-    levels = np.isnan(values).view(np.int8) * np.int8(ABSTAIN)
-    for limit in limits:
-        levels += (values >= np.float32(limit)).view(np.int8)
-    return levels
-
-
-def learned_levels(tails: Array) -> Array:
-    return climb(-tails, [-limit for limit in TAIL_LIMITS])
+    explained: Array  # the rows that reached an alert before labels had their say
+    vouched: Array  # the rows that a label kept from being flagged
 
 
 class Jury:
-    def __init__(self, name: str, behaviour: Behaviour) -> None:
-        self.name, self.behaviour = name, behaviour
-        self.panel: Panel = behaviour.panels[name]
-        ladders = [Ladder(len(rule.at_least)) for rule in self.panel.rules.values()]
+    def __init__(self, seat: Seat, sensitivity: Sensitivity = "normal") -> None:
+        self.name, self.behaviour, self.superiors = seat
+        self.panel: Panel = self.behaviour.panels[self.name]
+        self.members = (*self.panel.rules, *self.panel.learned)
+        ladders = [Ladder(len(rule.limits)) for rule in self.panel.rules.values()]
         self.rule_votes = sum(ladder.rungs for ladder in ladders)
         for _ in self.panel.learned:
             share = LEARNED_SAY / (1 - LEARNED_SAY) / len(self.panel.learned)
-            ladders.append(Ladder(len(TAIL_LIMITS), share * self.rule_votes / len(TAIL_LIMITS)))
-        self._consensus = Consensus(ladders)
+            ladders.append(Ladder(len(TAIL_LIMITS), share * self.rule_votes / len(TAIL_LIMITS) or 1))
+        self.consensus, self.grader = Consensus(ladders), Grader(self.panel, sensitivity)
+        self._precedents = Precedents(self.name, self.panel, [])
 
-    def judge(self, flows: Flows, readings: Readings, learned: Mapping[str, Array]) -> Verdict:
+    def teach(self, labels: Sequence[Label]) -> None:
+        """These take the place of any earlier labels."""
+        self._precedents = Precedents(self.name, self.panel, labels)
+        findings = self._precedents.findings
+        values = np.array([[each.values.get(member, np.nan) for each in findings] for member in self.members], "f4")
+        levels = self._rule_levels(values) + [learned_levels(tails) for tails in values[len(self.panel.rules) :]]
+        self.consensus.teach(np.array(levels), self._precedents.malicious)
+
+    def judge(self, view: View, learned: Mapping[str, Array], roles: Roles) -> Verdict:
+        """`learned` has each detector's levels for the whole batch."""
         panel = self.panel
-        counted = panel.flows.passes(flows)
-        rows = np.flatnonzero(counted)
-        chosen = slice(None) if len(rows) == len(flows) else rows
-        values = np.array([readings.value(panel, rule)[chosen] for rule in panel.rules.values()])
+        counted = panel.flows.passes(view.flows)
+        chosen = slice(None) if counted.all() else np.flatnonzero(counted)
+        flows, rows = view.flows.where(counted), view.rows[chosen]
+        values = np.empty((len(panel.rules), len(rows)), np.float32)
+        for value, rule in zip(values, panel.rules.values(), strict=True):
+            value[:] = view.engine.value(panel, rule)[chosen]
+        votes = (learned[name] for name in panel.learned)
         levels = np.array(
-            [climb(value, rule.at_least) for value, rule in zip(values, panel.rules.values(), strict=True)]
-            + [learned[name][chosen] for name in panel.learned]
+            self._rule_levels(self._allowing_for(roles, flows, values))
+            + [each if len(each) == len(rows) else each.take(rows) for each in votes]
         )
-        scores = self._consensus.update(levels, flows["weight"][chosen])
-        return Verdict(
-            readings.places[panel.subject], counted, rows, values, levels, scores, self._grade(levels, scores)
-        )
+        scores, grades = self.grader.grade(flows, values, levels, self.consensus.update(levels, flows["weight"]))
+        explained = rows[grades == ALERT]
+        vouched = rows[self._follow_precedents(flows, values, scores, grades) if self._precedents.findings else []]
+        places = view.engine.places(panel.subject)
+        return Verdict(view.rows, places, counted, rows, values, levels, scores, grades, explained, vouched)
 
-    def _grade(self, levels: Array, scores: Array) -> Array:
-        """A lead needs the first limit of each required rule, and an alert the limit that is required."""
-        lead, alert = scores >= LEAD_LEVEL, scores >= ALERT_LEVEL
-        for level, rule in zip(levels, self.panel.rules.values(), strict=False):
-            if rule.required:
-                lead &= level > 0
-                alert &= level > rule.at_least.index(rule.required)
-        return lead.view(np.int8) + alert.view(np.int8)
+    def _rule_levels(self, values: Iterable[Array]) -> list[Array]:
+        rules = self.panel.rules.values()
+        return [climb(value, rule.limits, rule.sign) for value, rule in zip(values, rules, strict=False)]
+
+    def _allowing_for(self, roles: Roles, flows: Flows, values: Array) -> Iterable[Array]:
+        leeway = roles.leeway(flows, self.panel.party, self.panel.roles)
+        if leeway is None:
+            return values
+        rules = self.panel.rules.values()
+        return [value / leeway if rule.is_volume else value for value, rule in zip(values, rules, strict=True)]
+
+    def _follow_precedents(self, flows: Flows, values: Array, scores: Array, grades: Array) -> Array:
+        """Change the scores and grades, and return the events that are flagged no more."""
+        benign, malicious = self._precedents.recall(flows, values)
+        vouched = benign[grades[benign] != QUIET]
+        scores[benign], grades[benign] = scores[benign] * VOUCHED, QUIET
+        if self.panel.alerts:
+            doubted = malicious[grades[malicious] == LEAD]
+            scores[doubted], grades[doubted] = self.grader.alert_level, ALERT
+        return vouched

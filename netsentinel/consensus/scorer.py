@@ -1,18 +1,26 @@
 """Everything between a batch of flow events and their scores."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from netsentinel.compiled import Array
-from netsentinel.consensus.calibration import Calibration
-from netsentinel.consensus.panel import Jury, Verdict, learned_levels
-from netsentinel.detectors.activity import Activity
-from netsentinel.detectors.on_flows import LEARNED, make_learned
-from netsentinel.flows.fields import Flows
+from netsentinel.consensus.grading import learned_levels
+from netsentinel.consensus.labels import Label
+from netsentinel.consensus.learner import Learner
+from netsentinel.consensus.panel import Jury, Verdict, View
+from netsentinel.context.stage import Context
+from netsentinel.detectors.on_flows import LEARNED
+from netsentinel.flows.fields import Flows, spread
+from netsentinel.names.record import NO_NAMES
+from netsentinel.rules.allowlist import Allowlist
+from netsentinel.rules.conditions import Filter
 from netsentinel.rules.engine import RuleEngine
 from netsentinel.rules.model import Behaviour
+from netsentinel.rules.order import seating
+from netsentinel.settings import Settings
 
 TIE_BREAK = 0.001  # the part of a score that the learned detectors' ranks make up
 
@@ -21,7 +29,7 @@ class Scored(NamedTuple):
     flows: Flows
     learned: dict[str, Array]  # each learned detector's raw scores; NaN except where a flow opens
     tails: dict[str, Array]  # and their tail probabilities
-    verdicts: dict[str, Verdict]  # by panel
+    verdicts: dict[str, Verdict]  # by panel, for those that had any event to look among
 
     def scores(self) -> Array:
         """Each event's highest panel score, from 0 to 1, with the learned ranks breaking ties."""
@@ -29,50 +37,82 @@ class Scored(NamedTuple):
         for verdict in self.verdicts.values():
             highest[verdict.rows] = np.maximum(highest[verdict.rows], verdict.scores)
         ranks = sum(np.nan_to_num(1 - tails.astype(float)) / len(self.tails) for tails in self.tails.values())
-        return (1 - TIE_BREAK) * highest + TIE_BREAK * ranks
+        return highest + TIE_BREAK * (1 - highest) * ranks
+
+    def values(self, jury: Jury, index: int) -> dict[str, float]:
+        """Each rule's value and each learned detector's tail, at one index of a panel's verdict."""
+        verdict = self.verdicts[jury.name]
+        tails = [float(self.tails[name][verdict.rows[index]]) for name in jury.panel.learned]
+        values = zip(jury.members, verdict.values[:, index].tolist() + tails, strict=True)
+        return {member: value for member, value in values if not math.isnan(value)}
 
 
-class Learner:
-    """A learned detector at work. It sees each flow once, as it opens."""
+class Scope(NamedTuple):
+    """What a panel looks among. Panels with the same scope share their measures."""
 
-    def __init__(self, name: str, settings: Mapping[str, Any]) -> None:
-        self._view = LEARNED[name].view
-        self._detector = make_learned(name, settings)
-        self.calibration = Calibration()
-        self.scored = 0
-
-    def score(self, opening: Flows) -> tuple[Array, Array]:
-        scores = self._detector.score(self._view(opening))
-        self.scored += int(np.isfinite(scores).sum())
-        return scores, self.calibration.tails(scores, opening["weight"], opening["clock"])
+    among: Filter
+    superiors: frozenset[str]  # the panels whose alerts it leaves alone
+    allowed: tuple[int, ...]  # the allowlist's entries that cover it
 
 
 class Scorer:
-    def __init__(
-        self, behaviours: Sequence[Behaviour], detector_settings: Mapping[str, Mapping[str, Any]] = {}
-    ) -> None:
-        self.juries = [Jury(name, behaviour) for behaviour in behaviours for name in behaviour.panels]
+    def __init__(self, behaviours: Sequence[Behaviour], settings: Settings, labels: Sequence[Label] = ()) -> None:
+        self.context = Context(settings.home, settings.roles)
+        self.allowlist = Allowlist(settings.allow, self.context.names)
+        self.juries = [Jury(seat, settings.sensitivity) for seat in seating(behaviours)]
+        self._scopes = {
+            jury: Scope(jury.panel.among, jury.superiors, self.allowlist.entries_for(jury.behaviour.behaviour))
+            for jury in self.juries
+        }
+        self._engines = {
+            scope: RuleEngine(jury.panel for jury in self.juries if self._scopes[jury] == scope)
+            for scope in dict.fromkeys(self._scopes.values())
+        }
         seated = {name for jury in self.juries for name in jury.panel.learned}
-        self.learners = {name: Learner(name, detector_settings.get(name, {})) for name in LEARNED if name in seated}
-        self.engine = RuleEngine(jury.panel for jury in self.juries)
-        self._activity = Activity()
+        self.learners = {name: Learner(name, settings.detectors.get(name, {})) for name in LEARNED if name in seated}
+        self.vouched = 0  # flows that would have been flagged but for a label
+        if labels:
+            self.teach(labels)
 
-    def score(self, events: Array) -> Scored:
-        flows = self._activity.observe(events)
+    @property
+    def evictions(self) -> int:
+        return self.context.evictions + sum(engine.evictions for engine in self._engines.values())
+
+    def teach(self, labels: Sequence[Label]) -> None:
+        for jury in self.juries:
+            jury.teach(labels)
+
+    def score(self, events: Array, names: Array = NO_NAMES) -> Scored | None:
+        """None if there are no events."""
+        flows = self.context.observe(events, names)
+        if not len(flows):
+            return None
         opens = flows["opens"]
         opening = flows.where(opens)
         learned, tails = {}, {}
         for name, learner in self.learners.items():
-            learned[name], tails[name] = (_spread(each, opens) for each in learner.score(opening))
+            learned[name], tails[name] = (spread(each, opens) for each in learner.score(opening))
         levels = {name: learned_levels(each) for name, each in tails.items()}
-        readings = self.engine.read(flows)
-        verdicts = {jury.name: jury.judge(flows, readings, levels) for jury in self.juries}
+        verdicts = self._judge(flows, levels)
+        self.vouched += int(opens[list({row for each in verdicts.values() for row in each.vouched.tolist()})].sum())
         return Scored(flows, learned, tails, verdicts)
 
+    def _judge(self, flows: Flows, levels: dict[str, Array]) -> dict[str, Verdict]:
+        allowed = self.allowlist.covered(flows)
+        views: dict[Scope, View] = {}
+        verdicts: dict[str, Verdict] = {}
+        for jury, scope in self._scopes.items():
+            if scope not in views:
+                explained = [verdicts[name].explained for name in scope.superiors & verdicts.keys()]
+                views[scope] = self._view(scope, flows, explained + [allowed[entry] for entry in scope.allowed])
+            if len(views[scope].rows):
+                verdicts[jury.name] = jury.judge(views[scope], levels, self.context.roles)
+        return verdicts
 
-def _spread(values: Array, chosen: Array) -> Array:
-    if len(values) == len(chosen):
-        return values
-    spread = np.full(len(chosen), np.nan, values.dtype)
-    spread[chosen] = values
-    return spread
+    def _view(self, scope: Scope, flows: Flows, left_alone: list[Array]) -> View:
+        seen = scope.among.passes(flows).copy()
+        for rows in left_alone:
+            seen[slice(None) if len(rows) == len(seen) else rows] = False
+        view = View(np.flatnonzero(seen), flows.where(seen), self._engines[scope])
+        view.engine.read(view.flows)
+        return view

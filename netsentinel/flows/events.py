@@ -13,11 +13,13 @@ from netsentinel.flows.records import (
     UDP,
     Outcome,
     State,
+    Trait,
     letter_bits,
 )
 
 FLIPPED = letter_bits("^")
 SYN = letter_bits("S")
+HANDSHAKE = letter_bits("Hh")
 WENT_ON = letter_bits("AD")
 ACCEPTED = letter_bits("h")
 RESET = letter_bits("r")
@@ -95,6 +97,13 @@ def _outcome(conn: Record, turned: bool) -> int:
 
 
 @helper
+def _is_midstream(conn: Record) -> bool:
+    if conn.ends.proto != TCP:
+        return False
+    return not conn.letters & (SYN | HANDSHAKE) if conn.letters else conn.state == State.OTH
+
+
+@helper
 def describe(event: Record, conn: Record) -> None:
     """Fill in who is acting on whom. The event's four counts are given originator first.
 
@@ -109,5 +118,6 @@ def describe(event: Record, conn: Record) -> None:
         reverse(event.ends)
         event.packets, event.reply_packets = event.reply_packets, event.packets
         event.bytes, event.reply_bytes = event.reply_bytes, event.bytes
+    event.traits = Trait.MIDSTREAM.value if _is_midstream(conn) else 0
     to_group = is_group(event.ends.dst_hi, event.ends.dst_lo)
     event.outcome = Outcome.BROADCAST.value if to_group else _outcome(conn, event.turned)

@@ -6,7 +6,7 @@ import numpy as np
 
 from netsentinel.compiled import Array
 from netsentinel.compiled.hashing import hash_rows
-from netsentinel.flows.records import ENDPOINTS, IPV4_PREFIX
+from netsentinel.flows.records import DAY, ENDPOINTS, IPV4_PREFIX, SECOND, TCP, Direction, Trait
 
 
 class Flows:
@@ -31,7 +31,7 @@ class Flows:
 
     def key(self, fields: tuple[str, ...]) -> Array:
         """One hash per event of these fields together."""
-        return self.remember(fields, lambda flows: hash_rows(*(flows[field] for field in fields)))
+        return self.remember(fields, lambda flows: hash_rows(*[flows[field] for field in fields] or [_zeros(flows)]))
 
     def remember(self, name: Hashable, work_out: Callable[["Flows"], Array]) -> Array:
         if name not in self._columns:
@@ -40,6 +40,10 @@ class Flows:
 
     def attach(self, **columns: Array) -> None:
         self._columns.update(columns.items())
+
+    def rewrite(self, field: str, column: Array) -> None:
+        """Change the events themselves. Nothing may have been derived from the field yet."""
+        self._events[field] = self._columns[field] = column
 
     def take(self, rows: Array) -> "Flows":
         """Some of the events, which share the work on their columns with the rest."""
@@ -70,14 +74,49 @@ class _Subset(Flows):
         return super().remember(name, lambda _: self._whole.remember(name, work_out).take(self._rows, axis=0))
 
 
-def _dst_net(flows: Flows) -> Array:
-    """The /24 of an IPv4 destination, or the /64 of an IPv6 one: the usual sizes of a subnet."""
-    hi, lo = flows["dst_hi"], flows["dst_lo"]
-    return hash_rows(hi, np.where((hi == 0) & (lo >> 32 == IPV4_PREFIX >> 32), lo >> 8, 0))
+def _zeros(flows: Flows) -> Array:
+    return np.zeros(len(flows), np.int64)
+
+
+def is_ipv4(flows: Flows, end: str) -> Array:
+    return (flows[f"{end}_hi"] == 0) & (flows[f"{end}_lo"] >> 32 == IPV4_PREFIX >> 32)
+
+
+def _subnet(flows: Flows, end: str) -> Array:
+    """The /24 of an IPv4 address, or the /64 of an IPv6 one: the usual sizes of a subnet."""
+    return hash_rows(flows[f"{end}_hi"], np.where(is_ipv4(flows, end), flows[f"{end}_lo"] >> 8, 0))
+
+
+def _payload(flows: Flows) -> Array:
+    """What the source sent, less the shortest IP and transport headers."""
+    headers = np.where(is_ipv4(flows, "src"), 20, 40) + np.where(flows["proto"] == TCP, 20, 8)
+    return np.maximum(flows["bytes"] - flows["packets"] * headers, 0)
+
+
+def spread(values: Array, chosen: Array, otherwise: float = np.nan) -> Array:
+    """A column for all events, from one for those that were chosen."""
+    if len(values) == len(chosen):
+        return values
+    column = np.full(len(chosen), otherwise, values.dtype)
+    column[chosen] = values
+    return column
+
+
+def has(flows: Flows, trait: Trait) -> Array:
+    return flows["traits"] & np.uint8(trait) != 0
 
 
 DERIVED: dict[str, Callable[[Flows], Array]] = {
     "src": lambda flows: hash_rows(flows["src_hi"], flows["src_lo"]),
     "dst": lambda flows: hash_rows(flows["dst_hi"], flows["dst_lo"]),
-    "dst_net": _dst_net,
+    "src_net": lambda flows: _subnet(flows, "src"),
+    "dst_net": lambda flows: _subnet(flows, "dst"),
+    "direction": lambda flows: flows["locality"] >> 1,
+    "remote": lambda flows: np.where(flows["direction"] == Direction.INBOUND, flows["src"], flows["dst"]),
+    "local": lambda flows: np.where(flows["direction"] == Direction.INBOUND, flows["dst"], flows["src"]),
+    "busier": lambda flows: np.where(has(flows, Trait.BUSIER_DST), flows["dst"], flows["src"]),
+    "day": lambda flows: hash_rows(flows["clock"] // DAY),
+    "payload": _payload,
+    "packet_size": lambda flows: flows["payload"] // np.maximum(flows["packets"], 1),
+    "age": lambda flows: (flows["ts"] + flows["span"] - flows["start"]) // SECOND,
 }

@@ -69,14 +69,34 @@ class Outcome(IntEnum):
     HALF_OPEN = 3  # a SYN was accepted, and the client never went on
     REPLY = 4  # an answer without its question: an ICMP error, a stray reset or SYN-ACK, a reflected response
     BROADCAST = 5  # sent to a group, which owes no answer
+    UNKNOWN = 6  # no answer was seen, by a tap that sees no answers
 
 
 class Locality(IntFlag):
-    """Zeek's `local_orig` and `local_resp`, for an event's source and destination. Zero when the input has neither."""
+    """Which of an event's hosts are at home. A source gives Zeek's `local_orig` and `local_resp`, or else zero."""
 
     KNOWN = 1
     SRC = 2
     DST = 4
+
+
+class Direction(IntEnum):
+    """A `Locality` without its lowest bit."""
+
+    EXTERNAL = 0  # neither host is known to be at home
+    OUTBOUND = 1
+    INBOUND = 2
+    INTERNAL = 3
+
+
+class Trait(IntFlag):
+    """What sets an event apart. A source marks the first, and the context stage the rest."""
+
+    MIDSTREAM = 1  # TCP whose handshake was not seen
+    ALIKE = 2  # about the size of the earlier flows from this client to this service
+    ON_BEAT = 4  # as long after the last of those as is usual
+    EXPOSED = 8  # inbound, where the Internet's probes arrive all day
+    BUSIER_DST = 16  # the destination has had more flows of late than the source
 
 
 ENDPOINTS = record_type(
@@ -114,7 +134,8 @@ EVENT = record_type(
     opens="?",
     closes="?",
     turned="?",  # only Zeek's responder ever sent, so here it is the source
-    locality="u1",  # what the input says of the two hosts: see `Locality`
+    locality="u1",
+    traits="u1",
     signature="?",  # Suricata raised an alert on the flow
     uid=f"S{MAX_UID}",  # the input's own; empty when it has none
 )

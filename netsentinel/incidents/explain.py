@@ -7,14 +7,16 @@ import numpy as np
 
 from netsentinel.compiled import Array
 from netsentinel.compiled.hashing import hash_rows
-from netsentinel.flows.community_id import community_ids
-from netsentinel.flows.records import PROTOCOL_NAMES, SLICE, TCP, UDP
-from netsentinel.flows.text import addresses, uids
-from netsentinel.incidents.distinct import EXACT, DistinctSet
+from netsentinel.consensus.labels import Finding
+from netsentinel.flows.fields import Flows
+from netsentinel.flows.records import SLICE, TCP, UDP, Direction
+from netsentinel.flows.text import uids
+from netsentinel.incidents.distinct import EXACT
 from netsentinel.incidents.episode import Episode
 from netsentinel.incidents.follower import CROWD
-from netsentinel.incidents.incident import Also, Incident, Sample, Selector, Vote
-from netsentinel.incidents.wording import counted, learned_vote, rule_vote
+from netsentinel.incidents.incident import Also, Incident, Selector, Vote
+from netsentinel.incidents.story import Story
+from netsentinel.incidents.wording import learned_vote, rule_vote
 from netsentinel.rules.conditions import Condition, Filter
 
 REPLIES = Filter(when=(Condition(outcome=("reply",)),))
@@ -23,7 +25,7 @@ OTHER_END = {"src": "dst", "dst": "src"}
 
 def explain(episodes: Sequence[Episode], sensor: str) -> Incident:
     episodes = sorted(episodes, key=lambda episode: (episode.position, episode.jury.name))
-    ranked = sorted(episodes, key=_fitness_to_name, reverse=True)
+    ranked = sorted(_without_yielded(episodes), key=_fitness_to_name, reverse=True)
     best, story = ranked[0], Story(ranked[0], episodes)
     others: dict[str, Episode] = {}
     for episode in ranked:
@@ -39,6 +41,7 @@ def explain(episodes: Sequence[Episode], sensor: str) -> Incident:
         score=max(episode.score for episode in episodes if episode.alert == best.alert),
         start=story.start,
         end=story.end,
+        direction=Direction(Flows(best.peak.event)["direction"][0]).name.lower(),
         source=first.src if story.sources == 1 else None,
         target=first.dst if story.targets == 1 else None,
         port=first.dst_port if story.ports == 1 and first.proto in (TCP, UDP) else None,
@@ -47,10 +50,27 @@ def explain(episodes: Sequence[Episode], sensor: str) -> Incident:
         flows=story.flows,
         votes=_votes(best),
         also=tuple(Also(name, other.start, other.sentence()) for name, other in also.items()),
+        names=story.names,
+        query=next((episode.peak.query for episode in ranked if episode.peak.query), None),
         samples=story.samples,
         definition=best.jury.behaviour,
         selectors=tuple(selector for episode in episodes for selector in _selectors(episode)),
+        findings=tuple(map(_finding, episodes)),
     )
+
+
+def _without_yielded(episodes: Sequence[Episode]) -> list[Episode]:
+    """A flood's first flows may pass for something else, until there are enough of them."""
+    times: dict[tuple[str, bool], tuple[int, int]] = {}
+    for alert in (episode for episode in episodes if episode.alert):
+        first, last = times.get((alert.jury.name, alert.is_backscatter), (alert.opened, 0))
+        times[alert.jury.name, alert.is_backscatter] = first, max(last, alert.last_flagged)
+
+    def yields(episode: Episode) -> bool:
+        theirs = filter(None, (times.get((name, episode.is_backscatter)) for name in episode.jury.superiors))
+        return any(first - SLICE <= episode.last_flagged and episode.opened <= last + SLICE for first, last in theirs)
+
+    return [episode for episode in episodes if not yields(episode)]
 
 
 def _fitness_to_name(episode: Episode) -> tuple[float, ...]:
@@ -64,35 +84,6 @@ def _fitness_to_name(episode: Episode) -> tuple[float, ...]:
     return episode.alert, not episode.is_backscatter, overwhelmed, episode.peak.support, totals.flows, episode.score
 
 
-class Story:
-    """An episode, together with the incident's others from the same panel."""
-
-    def __init__(self, main: Episode, episodes: Sequence[Episode]) -> None:
-        self._says = main.jury.panel.says
-        self._parts = parts = [
-            each.facts.totals()
-            for each in episodes
-            if (each.jury, each.is_backscatter) == (main.jury, main.is_backscatter)
-        ]
-        self.samples = _samples(main.facts.totals().samples)
-        self.start, self.end = min(part.span.start for part in parts), max(part.span.main_end for part in parts)
-        self.flows = sum(part.flows for part in parts)
-        self.sources = _count([part.sources for part in parts])
-        self.targets = _count([part.targets for part in parts])
-        self.ports = _count([part.ports for part in parts])
-
-    def sentence(self) -> str:
-        first, answered = self.samples[0], _count([part.answered for part in self._parts])
-        return self._says.format(
-            sources=first.src if self.sources == 1 else _many(self.sources, "source"),
-            targets=first.dst if self.targets == 1 else _many(self.targets, "host"),
-            ports=_service(first) if self.ports == 1 else _many(self.ports, "port"),
-            flows=counted(self.flows, "flow"),
-            packets=counted(sum(part.packets for part in self._parts), "packet"),
-            answered=f"{answered:,}" if answered else "none",
-        )
-
-
 def _identify(earliest: Episode, sensor: str) -> str:
     """From the sensor, the subject and the first flow: nothing that a label or a new rule would change."""
     first = earliest.facts.totals().samples[:1]
@@ -100,53 +91,33 @@ def _identify(earliest: Episode, sensor: str) -> str:
     return hashlib.sha256(named).hexdigest()[:12]
 
 
-def _count(sets: Sequence[DistinctSet]) -> int:
-    if len(sets) == 1:
-        return sets[0].count()
-    union = DistinctSet()
-    for each in sets:
-        union.add(each.hashes())
-    return union.count()
-
-
-def _many(count: int, noun: str) -> str:
-    return counted(count, noun) if count <= EXACT else "about " + counted(int(float(f"{count:.2g}")), noun)
-
-
-def _service(sample: Sample) -> str:
-    if sample.proto in (TCP, UDP):
-        return f"port {sample.dst_port}/{PROTOCOL_NAMES[sample.proto]}"
-    return "ICMP" if sample.proto in PROTOCOL_NAMES else f"IP protocol {sample.proto}"
-
-
 def _votes(episode: Episode) -> tuple[Vote, ...]:
-    rules = zip(episode.jury.panel.rules.items(), episode.peak.values, strict=True)
-    votes = [rule_vote(name, rule, value) for (name, rule), value in rules]
-    votes += [learned_vote(name, tail) for name, tail in episode.peak.tails.items()]
+    rules = episode.jury.panel.rules
+    votes = (
+        rule_vote(name, rules[name], value) if name in rules else learned_vote(name, value)
+        for name, value in episode.peak.values.items()
+    )
     return tuple(vote for vote in votes if vote)
 
 
-def _samples(events: Array) -> tuple[Sample, ...]:
-    ends = events["ends"]
-    columns = (
-        events["start"].tolist(),
-        [uid.decode() for uid in uids(events)],
-        addresses(ends, "src").astype(str).tolist(),
-        ends["src_port"].tolist(),
-        addresses(ends, "dst").astype(str).tolist(),
-        ends["dst_port"].tolist(),
-        ends["proto"].tolist(),
-        [row.tobytes().decode() for row in community_ids(events)],
-    )
-    return tuple(Sample(*row) for row in zip(*columns, strict=True))
-
-
 def _selectors(episode: Episode) -> Iterator[Selector]:
-    panel, totals, host = episode.jury.panel, episode.facts.totals(), hash_rows(np.array([episode.host]))
-    subjects, start, end = totals.subjects.hashes(), totals.span.start, totals.span.main_end
-    if len(subjects) <= EXACT:
-        yield Selector(panel.whole_attack, panel.subject, subjects, start, end)
-    else:  # too many to list, so everything of this kind from its party
-        yield Selector(panel.flows, (episode.party,), host, start, end)
+    panel, span = episode.jury.panel, episode.facts.totals().span
+    fields, keys = _subjects(episode)
+    flows = panel.whole_attack if fields == panel.subject else (panel.among, panel.flows)
+    yield Selector(flows, fields, keys, span.start, span.main_end)
     if episode.party in OTHER_END:
-        yield Selector(REPLIES, (OTHER_END[episode.party],), host, start, end + SLICE)
+        host = hash_rows(np.array([episode.host]))
+        yield Selector((REPLIES,), (OTHER_END[episode.party],), host, span.start, span.main_end + SLICE)
+
+
+def _finding(episode: Episode) -> Finding:
+    highest = dict(zip(episode.jury.panel.rules, episode.highest.tolist(), strict=True))
+    return Finding(episode.jury.name, *_subjects(episode), episode.peak.values, highest)
+
+
+def _subjects(episode: Episode) -> tuple[tuple[str, ...], Array]:
+    """Fields and their hashes: the panel's subjects, or if there are too many to list, the party."""
+    subjects = episode.facts.totals().subjects.hashes()
+    if len(subjects) <= EXACT:
+        return episode.jury.panel.subject, subjects
+    return (episode.party,), hash_rows(np.array([episode.host]))

@@ -16,7 +16,7 @@ SERVICE = ("proto", "dst_port")
 class Totals:
     def __init__(self) -> None:
         self.span = Span()
-        self.flows = self.packets = 0
+        self.flows = self.packets = self.bytes = 0
         self.sources, self.targets, self.ports = DistinctSet(), DistinctSet(), DistinctSet()
         self.answered, self.subjects = DistinctSet(), DistinctSet()
         self.samples = np.empty(0, EVENT)
@@ -25,6 +25,7 @@ class Totals:
         self.span.add(claimed)
         self.flows += int(np.count_nonzero(claimed["opens"]))
         self.packets += int(claimed["packets"].sum())
+        self.bytes += int(claimed["bytes"].sum())
         self.sources.add(claimed["src"])
         self.subjects.add(claimed.key(subject))
         self.targets.add(claimed["dst"])

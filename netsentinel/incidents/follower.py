@@ -1,16 +1,20 @@
 """Sorting one panel's flagged events into episodes."""
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 
 from netsentinel.compiled import Array
+from netsentinel.consensus.grading import ALERT
 from netsentinel.consensus.panel import Jury, Verdict
 from netsentinel.consensus.scorer import Scored
 from netsentinel.flows.fields import Flows
 from netsentinel.flows.records import MINUTE
-from netsentinel.incidents.episode import Episode, Peak, quiet_time
-from netsentinel.incidents.lookback import BYSTANDER, COUNTED, Claims, Flagged, LookBack, Ring
+from netsentinel.incidents.episode import Episode, Peak
+from netsentinel.incidents.lookback import BYSTANDER, COUNTED, Claims, Flagged, LookBack, Ring, Seen
+from netsentinel.names.stage import Names
+from netsentinel.rules.conditions import pass_all
 from netsentinel.rules.subjects import Subjects
 from netsentinel.rules.tallies import Distinct, Feed, steps_of
 
@@ -20,78 +24,109 @@ CROWD, CROWD_WINDOW = 5, MINUTE
 GRADE_WEIGHT = np.int16(1000)  # more than a panel has votes
 
 
+class Turn(NamedTuple):
+    """An episode has opened, or has become an alert."""
+
+    position: int
+    opened: bool
+    episode: Episode
+    flows: Flows  # they end with the event that did it
+
+
 class Follower:
-    def __init__(self, jury: Jury, ring: Ring) -> None:
-        self._jury, self._ring = jury, ring
+    def __init__(self, jury: Jury, ring: Ring, names: Names) -> None:
+        self._jury, self._ring, self._names = jury, ring, names
         self._look_back = LookBack(ring, jury.panel.longest_window)
-        self._parties = Subjects(quiet_time(jury), 4 * MAX_OPEN)
+        self._parties = Subjects(jury.panel.quiet_time, 4 * MAX_OPEN)
         self._targets, self._attackers = Subjects(CROWD_WINDOW, MAX_OPEN), Distinct(MAX_OPEN)
         self._open: dict[int, Episode] = {}  # by number, which is the birth of its party's row
         self.unfollowed = 0
 
-    def follow(self, scored: Scored) -> Iterator[tuple[Episode, Flows]]:
-        """Take in the batch that entered the ring last. Yield each new episode with the events that opened it."""
-        flows, verdict, panel = scored.flows, scored.verdicts[self._jury.name], self._jury.panel
+    def follow(self, scored: Scored) -> Iterator[Turn]:
+        """Take in the batch that entered the ring last."""
+        if not (verdict := scored.verdicts.get(self._jury.name)):
+            return
         chosen = np.flatnonzero(verdict.grades)
         rows = verdict.rows[chosen]
-        flagged = flows.take(rows)
-        on_target = self._belong_to_target(flagged)
-        parties = np.where(on_target, ~flagged[panel.target or "dst"], flagged["src"])
-        numbers = self._parties.locate(parties, flagged["clock"]).births
-        kinds = np.where(verdict.counted, COUNTED, BYSTANDER * panel.whole_attack.passes(flows))
-        claims = self._look_back.claim(verdict.places, kinds, Flagged(rows, numbers))
-        strengths, claimed = _strengths(self._jury, verdict)[chosen], dict(_groups(claims.episodes))
+        flagged = scored.flows.take(rows)
+        usual, other, is_other = self._parties_of(flagged)
+        numbers = self._parties.locate(np.where(is_other, ~flagged[other], flagged[usual]), flagged["clock"]).births
+        claims = self._claim(scored.flows, verdict, Flagged(rows, numbers))
+        strengths, claimed = _strengths(self._jury, verdict, chosen), dict(_groups(claims.episodes))
         for number, own in _groups(numbers):
             if number not in self._open and len(self._open) < MAX_OPEN:
-                party = (panel.target or "dst") if on_target[own[0]] else "src"
                 position = self._ring.batch_position + int(rows[own[0]])
                 opening = self._opening(claims, claimed[number], position)
-                self._open[number] = Episode(self._jury, party, opening, position)
-                yield self._open[number], opening
-            if not (episode := self._open.get(number)):
+                self._open[number] = Episode(self._jury, other if is_other[own[0]] else usual, opening, position)
+                yield Turn(position, True, self._open[number], opening)
+            if episode := self._open.get(number):
+                yield from self._advance(episode, scored, chosen[own], strengths[own])
+            else:
                 self.unfollowed += len(own)
-                continue
-            episode.last_flagged = int(flagged["clock"][own[-1]])
-            episode.score = max(episode.score, float(verdict.scores[chosen[own]].max()))
-            if strengths[strongest := own[strengths[own].argmax()]] > episode.peak.strength:
-                episode.peak = self._peak(scored, chosen[strongest], strengths[strongest])
         for number in claimed.keys() & self._open.keys():
             self._open[number].facts.add(self._ring.flows(claims.positions[claimed[number]]))
 
     def forget_closed(self, clock: int) -> None:
         self._open = {number: episode for number, episode in self._open.items() if episode.is_open(clock)}
 
+    def _parties_of(self, flagged: Flows) -> tuple[str, str, Array]:
+        """The field that names an event's party; another that does so when a crowd attacks it; and when that is."""
+        panel, per = self._jury.panel, self._jury.behaviour.one_incident_per
+        if per != "attack" or panel.party != "src" or not panel.target:
+            field = per if per != "attack" else "src" if panel.party == "src" else panel.target or "dst"
+            return field, field, np.zeros(len(flagged), bool)
+        places = self._targets.locate(flagged[panel.target], flagged["clock"])
+        feed = Feed(places, steps_of(flagged["clock"], CROWD_WINDOW), np.ones(len(flagged), bool), flagged["src"])
+        return "src", panel.target, self._attackers.update(feed) >= CROWD
+
+    def _claim(self, flows: Flows, verdict: Verdict, flagged: Flagged) -> Claims:
+        kinds = verdict.counted * COUNTED
+        if len(verdict.rows) < len(verdict.seen):
+            kinds = np.maximum(kinds, BYSTANDER * pass_all(self._jury.panel.whole_attack, flows)[verdict.seen])
+        return self._look_back.claim(Seen(verdict.seen, verdict.places, kinds), flagged)
+
     def _opening(self, claims: Claims, own: Array, position: int) -> Flows:
         """What the flagged event at this position claimed, less the bystanders."""
         own = own[: np.argmax(claims.positions[own] == position) + 1]
         return self._ring.flows(claims.positions[own[claims.kinds[own] == COUNTED]])
 
-    def _belong_to_target(self, flagged: Flows) -> Array:
-        panel = self._jury.panel
-        if panel.party != "src" or not panel.target:
-            return np.full(len(flagged), panel.party != "src")
-        places = self._targets.locate(flagged[panel.target], flagged["clock"])
-        feed = Feed(places, steps_of(flagged["clock"], CROWD_WINDOW), np.ones(len(flagged), bool), flagged["src"])
-        return self._attackers.update(feed) >= CROWD
+    def _advance(self, episode: Episode, scored: Scored, own: Array, strengths: Array) -> Iterator[Turn]:
+        """`own` are its flagged events, as indexes into the verdict."""
+        verdict = scored.verdicts[self._jury.name]
+        some = slice(None) if len(own) == len(verdict.rows) else own
+        if not episode.alert and (alerts := verdict.grades[some] == ALERT).any():
+            row = verdict.rows[own[alerts.argmax()]]
+            yield Turn(self._ring.batch_position + int(row), False, episode, scored.flows.take(np.array([row])))
+        episode.last_flagged = int(scored.flows["clock"][verdict.rows[own[-1]]])
+        episode.score = max(episode.score, float(verdict.scores[some].max()))
+        episode.highest = np.fmax(episode.highest, np.fmax.reduce(verdict.values[:, some], axis=1))
+        if strengths[strongest := strengths.argmax()] > episode.strength:
+            episode.strength, episode.peak = strengths[strongest], self._peak(scored, own[strongest])
 
-    def _peak(self, scored: Scored, index: int, strength: float) -> Peak:
-        panel, verdict = self._jury.panel, scored.verdicts[self._jury.name]
-        fired = sum(max(level, 0) for level in verdict.levels[: len(panel.rules), index].tolist())
-        tails = {name: float(scored.tails[name][verdict.rows[index]]) for name in panel.learned}
-        values = verdict.values[:, index].tolist()
-        return Peak(strength, int(verdict.grades[index]), fired / self._jury.rule_votes, values, tails)
+    def _peak(self, scored: Scored, index: int) -> Peak:
+        jury, verdict, flows = self._jury, scored.verdicts[self._jury.name], scored.flows
+        fired = sum(max(level, 0) for level in verdict.levels[: len(jury.panel.rules), index].tolist())
+        row = verdict.rows[index]
+        return Peak(
+            grade=int(verdict.grades[index]),
+            support=fired / max(jury.rule_votes, 1),
+            values=scored.values(jury, index),
+            event=flows.events[row : row + 1].copy(),
+            interval=float(flows["interval"][row]),
+            name=self._names.text(flows["name"][row]),
+            query=self._names.text(flows["query"][row]),
+        )
 
 
-def _strengths(jury: Jury, verdict: Verdict) -> Array:
+def _strengths(jury: Jury, verdict: Verdict, chosen: Array) -> Array:
     """One number that orders events: by grade, then by rules' votes, then by how far they are past the limits."""
-    if not verdict.grades.any():
-        return verdict.scores
-    votes, excess = verdict.grades * GRADE_WEIGHT, np.zeros(len(verdict.rows), np.float32)
+    some = slice(None) if len(chosen) == len(verdict.rows) else chosen
+    votes, excess = verdict.grades[some] * GRADE_WEIGHT, np.zeros(len(chosen), np.float32)
     for values, levels, rule in zip(verdict.values, verdict.levels, jury.panel.rules.values(), strict=False):
-        votes += np.maximum(levels, 0)
-        if not rule.share:
-            excess += values / rule.at_least[-1]
-    return votes + (1 - 1 / (1 + excess.astype(float)))
+        votes += np.maximum(levels[some], 0)
+        if rule.is_volume or rule.of in ("time", "age"):
+            excess += values[some] / rule.limits[-1]
+    return votes + (1 - 1 / (1 + excess.astype(float))) if jury.panel.rules else verdict.scores[some]
 
 
 def _groups(labels: Array) -> list[tuple[int, Array]]:

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from netsentinel.compiled import Array
+from netsentinel.consensus.labels import Finding
 from netsentinel.rules.conditions import Filter
 from netsentinel.rules.model import Behaviour
 
@@ -14,7 +15,7 @@ class Vote(NamedTuple):
     member: str
     value: float  # for a learned detector, its tail probability
     limit: float  # the highest that the value reached
-    window: int | None  # microseconds; a learned detector has none
+    window: int | None  # microseconds; a learned detector has none, nor has a plain fact
     text: str
 
 
@@ -38,9 +39,9 @@ class Sample(NamedTuple):
 
 
 class Selector(NamedTuple):
-    """Takes in the events that pass a filter, within a span, and whose fields hash to one of the keys."""
+    """Takes in the events that pass the filters, within a span, and whose fields hash to one of the keys."""
 
-    flows: Filter
+    flows: tuple[Filter, ...]
     fields: tuple[str, ...]
     keys: Array
     start: int
@@ -58,6 +59,7 @@ class Incident:
     score: float
     start: int
     end: int
+    direction: str  # of its strongest flow: inbound, outbound, internal or external
     source: str | None  # None when there are several
     target: str | None
     port: int | None
@@ -66,9 +68,12 @@ class Incident:
     flows: int
     votes: tuple[Vote, ...]
     also: tuple[Also, ...]
+    names: dict[str, str]  # of targets, by address
+    query: str | None  # one of its DNS queries that looked like data
     samples: tuple[Sample, ...] = field(repr=False)
     definition: Behaviour = field(repr=False)
     selectors: tuple[Selector, ...] = field(repr=False, compare=False)
+    findings: tuple[Finding, ...] = field(repr=False, compare=False)  # what a label on it keeps
 
     @property
     def because(self) -> str:

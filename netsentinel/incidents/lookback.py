@@ -30,6 +30,14 @@ TAIL = record_type(
 )
 
 
+class Seen(NamedTuple):
+    """The events of a batch that a panel looked among."""
+
+    rows: Array
+    places: Places
+    kinds: Array
+
+
 class Flagged(NamedTuple):
     rows: Array
     episodes: Array
@@ -131,14 +139,15 @@ def _claim_chain(chains: Chains, tail: Record, claims: Claims, count: int) -> in
 
 
 @kernel
-def _claim(chains: Chains, first: int, places: Places, kinds: Array, flagged: Flagged, claims: Claims) -> int:
+def _claim(chains: Chains, first: int, seen: Seen, flagged: Flagged, claims: Claims) -> int:
     count = next_flagged = 0
-    for row in range(len(kinds)):
-        if kinds[row] == UNRELATED:
+    for index in range(len(seen.rows)):
+        if seen.kinds[index] == UNRELATED:
             continue
-        prefetch(chains.tails, places.rows[min(row + LOOK_AHEAD, len(kinds) - 1)])
-        tail, clock = chains.tails[places.rows[row]], chains.clocks[_slot(first + row)]
-        _link(chains, tail, places.births[row], first + row, kinds[row])
+        prefetch(chains.tails, seen.places.rows[min(index + LOOK_AHEAD, len(seen.rows) - 1)])
+        row, tail = seen.rows[index], chains.tails[seen.places.rows[index]]
+        clock = chains.clocks[_slot(first + row)]
+        _link(chains, tail, seen.places.births[index], first + row, seen.kinds[index])
         is_flagged = next_flagged < len(flagged.rows) and flagged.rows[next_flagged] == row
         if is_flagged:
             tail.episode = flagged.episodes[next_flagged]
@@ -159,7 +168,7 @@ class LookBack:
         self._chains = Chains(ring.clocks, np.zeros(RING, LINK), np.zeros(CAPACITY, TAIL), window)
         self._claims = Claims(np.empty(RING, np.int64), np.empty(RING, np.int32), np.empty(RING, np.uint8))
 
-    def claim(self, places: Places, kinds: Array, flagged: Flagged) -> Claims:
+    def claim(self, seen: Seen, flagged: Flagged) -> Claims:
         """For the batch that entered the ring last. The arrays are overwritten by the next call."""
-        count = _claim(self._chains, self._ring.batch_position, places, kinds, flagged, self._claims)
+        count = _claim(self._chains, self._ring.batch_position, seen, flagged, self._claims)
         return Claims(*(column[:count] for column in self._claims))

@@ -7,30 +7,30 @@ import polars as pl
 
 from netsentinel.flows.fields import Flows
 from netsentinel.incidents.incident import Incident
-from netsentinel.rules.conditions import Filter
+from netsentinel.rules.conditions import Filter, pass_all
 
 
 class Membership:
     def __init__(self, incidents: Sequence[Incident]) -> None:
         self._ids = pl.Series([incident.id for incident in incidents], dtype=pl.String)
-        kinds: dict[tuple[Filter, tuple[str, ...]], list[tuple[int, int, int, list[int]]]] = {}
+        kinds: dict[tuple[bool, tuple[Filter, ...], tuple[str, ...]], list[tuple[int, int, int, list[int]]]] = {}
         for number, incident in enumerate(incidents):
             for flows, fields, keys, start, end in incident.selectors:
-                kinds.setdefault((flows, fields), []).append((number, start, end, keys.tolist()))
+                kinds.setdefault((incident.alert, flows, fields), []).append((number, start, end, keys.tolist()))
         columns = ["number", "start", "end", "key"]
-        # Where selectors overlap, the one that names a source is the more exact: a scan hides in no flood.
+        # Where selectors overlap an alert wins, and then the one that names a source: a scan hides in no flood.
         self._tables = {
             kind: pl.DataFrame(kinds[kind], columns, orient="row").explode("key").pipe(_without_nested)
-            for kind in sorted(kinds, key=lambda kind: ("src" in kind[1], len(kind[1])))
+            for kind in sorted(kinds, key=lambda kind: (kind[0], "src" in kind[2], len(kind[2])))
         }
 
     def ids(self, flows: Flows) -> pl.Series:
         """Null where an event is in no incident."""
         numbers = np.full(len(flows), -1)
-        for (passing, fields), table in self._tables.items():
+        for (_, passing, fields), table in self._tables.items():
             events = pl.DataFrame({"key": flows.key(fields), "ts": flows["ts"]}).with_row_index("row")
             found = (
-                events.filter(passing.passes(flows))
+                events.filter(pass_all(passing, flows))
                 .sort("ts")
                 .join_asof(table, left_on="ts", right_on="start", by="key", check_sortedness=False)
                 .filter(pl.col("ts") <= pl.col("end"))

@@ -25,7 +25,7 @@ def event(incident: Incident) -> dict[str, Any]:
     flow, definition = incident.samples[0], incident.definition
     metadata = {
         "incident": [incident.id],
-        "mitre_technique_id": [definition.attack],
+        "mitre_technique_id": [definition.attack] if definition.attack else [],
         "netsentinel_behaviour": [incident.behaviour, *(also.behaviour for also in incident.also)],
         "netsentinel_summary": [incident.sentence, *(also.sentence for also in incident.also)],
         "netsentinel_votes": [vote.text for vote in incident.votes],
@@ -35,6 +35,7 @@ def event(incident: Incident) -> dict[str, Any]:
         "netsentinel_flows": [str(incident.flows)],
         "netsentinel_end": [timestamp(incident.end)],
         "netsentinel_uid": [flow.uid],
+        "netsentinel_names": [*incident.names.values(), *filter(None, [incident.query])],
     }
     return {
         "timestamp": timestamp(incident.start),
@@ -52,7 +53,7 @@ def event(incident: Incident) -> dict[str, Any]:
             "signature": f"NetSentinel {incident.behaviour}",
             "category": definition.category,
             "severity": definition.severity,
-            "metadata": metadata,
+            "metadata": {key: values for key, values in metadata.items() if values},
         },
     }
 

@@ -30,10 +30,11 @@ class ScoreTable:
     def add(self, scored: Scored) -> None:
         columns = {f"detector.{name}": scores for name, scores in scored.learned.items()}
         for jury in self._juries:
-            verdict = scored.verdicts[jury.name]
-            for rule, values in zip(jury.panel.rules, verdict.values, strict=True):
-                column = columns[f"rule.{jury.name}.{rule}"] = np.zeros(len(scored.flows), np.float32)
-                column[verdict.rows] = np.nan_to_num(values)
+            for number, (name, rule) in enumerate(jury.panel.rules.items()):
+                column = columns[f"rule.{jury.name}.{name}"] = np.zeros(len(scored.flows), np.float32)
+                if verdict := scored.verdicts.get(jury.name):
+                    values = verdict.values[number]
+                    column[verdict.rows] = np.nan_to_num(values if rule.sign > 0 else 1 / (1 + values))
         part = self._scratch / f"{len(self._parts)}.arrow"
         pl.DataFrame({"score": scored.scores(), **columns}, nan_to_null=True).write_ipc(part, compression="lz4")
         np.save(part.with_suffix(".npy"), scored.flows.events)

@@ -8,11 +8,13 @@ from collections.abc import Iterator
 from click import style
 
 from netsentinel.consensus.calibration import WARM_UP_FLOWS, WARM_UP_TIME
+from netsentinel.context.stage import SETTLING
 from netsentinel.flows.source import itemise
 from netsentinel.incidents.incident import Incident
 from netsentinel.incidents.wording import counted, duration
 from netsentinel.outputs.eve import moment
 from netsentinel.result import Result
+from netsentinel.rules.history import READY_AFTER
 
 MAX_SHOWN = 50  # of the alerts, and of the leads
 MAX_WARNINGS = 10
@@ -34,7 +36,7 @@ def findings(result: Result) -> str:
 def _incident(incident: Incident) -> Iterator[str]:
     level = style("ALERT", fg="red", bold=True) if incident.alert else style("lead ", fg="yellow")
     when = f"{_time(incident.start)} for {duration(incident.end - incident.start)}"
-    about = f"{incident.definition.attack}  score {incident.score:.2f}  id {incident.id}"
+    about = f"{incident.definition.attack or ''}  score {incident.score:.2f}  id {incident.id}".lstrip()
     yield f"{level}  {style(incident.behaviour, bold=True)}  {when}  {style(about, dim=True)}"
     yield INDENT + incident.sentence
     # Lines break between votes, never inside one.
@@ -49,6 +51,8 @@ def _incident(incident: Incident) -> Iterator[str]:
         break_on_hyphens=False,
     ):
         yield line.replace("\0", " ")
+    if incident.query:
+        yield f"{INDENT}query:   {incident.query}"
     for also in incident.also:
         yield f"{INDENT}also:    {also.behaviour} at {_time(also.start)}: {also.sentence}"
 
@@ -66,13 +70,29 @@ def account(result: Result) -> Iterator[tuple[str, str]]:
         yield "Skipped", f"{counted(skipped, 'file')}: {itemise(intake.skipped_files)}"
     if intake.noted.total():
         yield "Noted", itemise(intake.noted)
-    if result.learned:
-        yield "Learned", _learned(result)
+    yield from _context(result)
     if result.written:
         yield (
             "Wrote",
             f"{', '.join(path.name for path in result.written)} in {result.written[0].parent}",
         )
+
+
+def _context(result: Result) -> Iterator[tuple[str, str]]:
+    yield "Home", result.home
+    if result.unknown:
+        yield "Tap", f"it sees one direction only, so {counted(result.unknown, 'event')} did not count as unanswered"
+    for host, role, reason in result.suggestions:
+        yield "Role?", f"{host} {reason}: if it is a {role}, say so under `roles` in the settings"
+    for reason, flows in result.allowed.items():
+        yield "Allowed", f"{counted(flows, 'flow')}: {reason}"
+    if result.vouched:
+        yield "Labels", f"benign labels kept {counted(result.vouched, 'flow')} out of incidents"
+    if result.learned:
+        yield "Learned", _learned(result)
+    if result.watched < READY_AFTER:
+        new = f'"new" needs {duration(SETTLING)} of traffic, and ' * (result.watched < SETTLING)
+        yield "History", f'too short for some rules to vote: {new}"unusual" needs {duration(READY_AFTER)}'
 
 
 def warnings(result: Result) -> Iterator[str]:

@@ -1,85 +1,138 @@
-"""Measuring a batch for every rule. A measure that several rules share is taken once."""
+"""Measuring a batch for rules. A measure that several rules share is taken once."""
 
-from collections.abc import Iterable
-from typing import NamedTuple, get_args
+from collections.abc import Callable, Hashable, Iterable
+from typing import Any, NamedTuple, TypeVar, get_args
 
 import numpy as np
 
 from netsentinel.compiled import Array
 from netsentinel.flows.fields import Flows
-from netsentinel.rules.conditions import Filter
-from netsentinel.rules.model import Amount, Panel, Rule
+from netsentinel.flows.records import HOUR, SECOND
+from netsentinel.rules import history
+from netsentinel.rules.conditions import EVERY_FLOW, Filter, pass_all
+from netsentinel.rules.history import Previous, Usual
+from netsentinel.rules.model import Panel
+from netsentinel.rules.rule import Amount, Rule
 from netsentinel.rules.subjects import CAPACITY, Places, Subjects
-from netsentinel.rules.tallies import Distinct, Feed, Sum, steps_of
+from netsentinel.rules.tallies import Distinct, Feed, Highest, Sum, steps_of
 
 MIN_FOR_SHARE = 10  # a share of fewer is chance, so the rule abstains
-EVERY_FLOW = Filter()
+LONGEST_GAP = 2 * HOUR  # two bursts a day apart have not gone on for a day
+AMOUNTS, VOLUMES = get_args(Amount), ("packets", "bytes", "reply_bytes", "payload")
+UNKNOWN = np.float32("nan")
+
+Tally = TypeVar("Tally")
 
 
 class Measure(NamedTuple):
     subject: tuple[str, ...]
-    flows: Filter
+    counted: tuple[Filter, ...]
     of: str
     window: int
 
 
-class Readings(NamedTuple):
-    """Every measure's value at every event of a batch."""
-
-    places: dict[tuple[str, ...], Places]
-    totals: dict[Measure, Array]
-
-    def value(self, panel: Panel, rule: Rule) -> Array:
-        """NaN where the rule abstains."""
-        part, *whole = (self.totals[measure] for measure in _measures(panel, rule))
-        if not whole:
-            return part
-        return np.minimum(part, whole[0]) / np.where(whole[0] >= MIN_FOR_SHARE, whole[0], np.float32("nan"))
-
-
-def _measures(panel: Panel, rule: Rule) -> list[Measure]:
-    filters = [panel.flows, EVERY_FLOW] if rule.share else [panel.flows]
-    return [Measure(panel.subject, flows, rule.of, rule.over) for flows in filters]
-
-
-def _values(flows: Flows, measure: Measure) -> Array:
-    """What each event adds to a sum, or the value that it shows to a distinct count."""
-    if measure.of == "flows":
-        return flows["opens"].astype(np.float32)
-    if measure.of in get_args(Amount):  # a slice longer than the window has only part of its volume in it
-        return (flows[measure.of] * (measure.window / np.maximum(flows["span"], measure.window))).astype(np.float32)
-    return flows[measure.of].astype(np.int64, copy=False)
+def _measure(panel: Panel, rule: Rule) -> Measure:
+    counted = (panel.flows,) if rule.only is EVERY_FLOW else (panel.flows, rule.only)
+    return Measure(panel.subject if rule.by is None else rule.by, counted, rule.of, rule.over)
 
 
 class RuleEngine:
+    """For panels that look among the same flows. `read` takes a batch of those; then every rule must be asked for."""
+
     def __init__(self, panels: Iterable[Panel], capacity: int = CAPACITY) -> None:
-        measures = dict.fromkeys(
-            measure for panel in panels for rule in panel.rules.values() for measure in _measures(panel, rule)
-        )
-        self._tallies = {
-            measure: (Sum if measure.of in get_args(Amount) else Distinct)(capacity) for measure in measures
-        }
-        self._subjects = {
-            subject: Subjects(max(measure.window for measure in measures if measure.subject == subject), capacity)
-            for subject in dict.fromkeys(measure.subject for measure in measures)
-        }
+        self._capacity = capacity
+        patience: dict[tuple[str, ...], int] = {}
+        for panel in panels:
+            patience[panel.subject] = max(patience.get(panel.subject, 0), panel.longest_window)
+            for rule in panel.rules.values():
+                subject, time = _measure(panel, rule).subject, history.MEMORY if rule.times_usual else rule.over
+                for each in (subject, (*subject, rule.of)) if rule.entropy else (subject,):
+                    patience[each] = max(patience.get(each, 0), time)
+        self._subjects = {subject: Subjects(time, capacity) for subject, time in patience.items()}
+        self._tallies: dict[Hashable, Any] = {}
+        self._taken: dict[Hashable, Any] = {}
 
     @property
     def evictions(self) -> int:
-        tables: list[Subjects | Sum | Distinct] = [*self._subjects.values(), *self._tallies.values()]
-        return sum(table.evictions for table in tables)
+        return sum(getattr(table, "evictions", 0) for table in (*self._subjects.values(), *self._tallies.values()))
 
-    def read(self, flows: Flows) -> Readings:
-        places = {
-            subject: table.locate(flows.key(subject), flows["clock"]) for subject, table in self._subjects.items()
-        }
-        steps = {window: steps_of(flows["clock"], window) for window in {measure.window for measure in self._tallies}}
-        totals = {
-            measure: tally.update(
-                Feed(
-                    places[measure.subject], steps[measure.window], measure.flows.passes(flows), _values(flows, measure)
-                )
-            )
-            for measure, tally in self._tallies.items()
-        }
-        return Readings(places, totals)
+    def read(self, flows: Flows) -> None:
+        self._flows, self._taken = flows, {}
+
+    def places(self, subject: tuple[str, ...]) -> Places:
+        flows = self._flows
+        return self._once(subject, lambda: self._subjects[subject].locate(flows.key(subject), flows["clock"]))
+
+    def value(self, panel: Panel, rule: Rule) -> Array:
+        """For each event, or NaN where the rule abstains."""
+        measure = _measure(panel, rule)
+        if rule.holds:
+            return rule.holds.passes(self._flows)
+        if rule.value:
+            return self._flows[rule.value]
+        if rule.entropy or rule.spread:
+            work_out = self._entropy if rule.entropy else self._spread
+            return self._once((rule.kind, measure), lambda: work_out(measure))
+        total = self._total(measure)
+        if rule.share:
+            whole = self._total(measure._replace(counted=(EVERY_FLOW,)))
+            return np.minimum(total, whole) / np.where(whole >= MIN_FOR_SHARE, whole, UNKNOWN)
+        if rule.per:
+            return total / np.maximum(self._total(measure._replace(of=rule.per)), 1)
+        return self._once((Usual, measure), lambda: self._times_usual(measure)) if rule.times_usual else total
+
+    def _once(self, name: Hashable, work_out: Callable[[], Any]) -> Any:
+        if name not in self._taken:
+            self._taken[name] = work_out()
+        return self._taken[name]
+
+    def _tally(self, kind: Callable[[int], Tally], measure: Measure) -> Tally:
+        if (kind, measure) not in self._tallies:
+            self._tallies[kind, measure] = kind(self._capacity)
+        return self._tallies[kind, measure]
+
+    def _feed(self, measure: Measure, values: Array) -> Feed:
+        steps = self._flows.remember(("steps", measure.window), lambda flows: steps_of(flows["clock"], measure.window))
+        return Feed(self.places(measure.subject), steps, pass_all(measure.counted, self._flows), values)
+
+    def _total(self, measure: Measure) -> Array:
+        kind: Any = Sum if measure.of in AMOUNTS else Distinct
+        return self._once(
+            (kind, measure), lambda: self._tally(kind, measure).update(self._feed(measure, self._values(measure)))
+        )
+
+    def _values(self, measure: Measure) -> Array:
+        """What each event adds to a sum, or the value that it shows to a distinct count."""
+        flows = self._flows
+        if measure.of == "time":
+            gaps = flows["clock"] - self._tally(Previous, measure).update(self._feed(measure, flows["clock"]))
+            return (np.minimum(gaps, LONGEST_GAP) / SECOND).astype(np.float32)
+        if measure.of in VOLUMES:  # a slice longer than the window has only part of its volume in it
+            return (flows[measure.of] * (measure.window / np.maximum(flows["span"], measure.window))).astype(np.float32)
+        if measure.of in AMOUNTS:
+            return flows["opens" if measure.of == "flows" else measure.of].astype(np.float32, copy=False)
+        return flows[measure.of].astype(np.int64, copy=False)
+
+    def _times_usual(self, measure: Measure) -> Array:
+        total = self._total(measure)
+        usual = self._tally(Usual, measure).update(self.places(measure.subject), self._flows["clock"], total)
+        return total / np.where(self._flows["watched"] >= history.READY_AFTER, np.maximum(usual, 1), UNKNOWN)
+
+    def _entropy(self, measure: Measure) -> Array:
+        """In bits: the mean surprise of the window's flows, each judged as it came. It errs low, by up to 1.44."""
+        count = self._total(measure._replace(of="flows"))
+        same = self._total(Measure((*measure.subject, measure.of), measure.counted, "flows", measure.window))
+        surprise = np.log2(np.maximum(count, 1) / np.maximum(same, 1)).clip(0) * self._flows["opens"]
+        summed = self._tally(Sum, measure).update(self._feed(measure, surprise))
+        return summed / np.where(count >= MIN_FOR_SHARE, count, UNKNOWN)
+
+    def _spread(self, measure: Measure) -> Array:
+        """How many low bits the addresses differ in, of IPv4's 32 or IPv6's first 32.
+
+        Some two that are next to each other in time differ as much as any two do.
+        """
+        hi, lo = (self._flows[f"{measure.of}_{half}"] for half in ("hi", "lo"))
+        prefixes = np.where(hi == 0, lo, hi >> 32) & 0xFFFFFFFF
+        previous = self._tally(Previous, measure).update(self._feed(measure, prefixes))
+        bits = np.frexp(prefixes ^ previous)[1].astype(np.float32)
+        return self._tally(Highest, measure).update(self._feed(measure, bits))

@@ -12,8 +12,10 @@ CAPACITY = 1 << 17
 WAYS = 4  # the rows that a key may use; together they fill one cache line
 LOOK_AHEAD = 16
 
+# A birth is a row, with the number of its owners so far in the bits above it. Rows are given out in order, so
+# tables with few subjects take little memory.
 ENTRY = record_type(tag="i4", birth="i4", second="i4", hits="i4")
-STATE = record_type(patience="i8", births="i4", evictions="i8")
+STATE = record_type(patience="i8", births="i8", rows="i8", evictions="i8")
 
 
 class Places(NamedTuple):
@@ -34,6 +36,11 @@ def _worth(entry: Record, second: int, patience: int) -> int:
 
 
 @helper
+def _next_birth(birth: int, capacity: int) -> int:
+    return birth + capacity if birth + capacity < 1 << 31 else (birth & (capacity - 1)) + capacity
+
+
+@helper
 def _find_or_admit(entries: Array, state: Record, key: int, second: int) -> int:
     """A newcomer displaces the least seen. So a flood of forged sources, each seen once, displaces itself."""
     first, tag = first_way(key, len(entries)), np.int32(key >> 32)
@@ -46,12 +53,13 @@ def _find_or_admit(entries: Array, state: Record, key: int, second: int) -> int:
     for turn in range(WAYS):
         way = (turn + state.births) & (WAYS - 1)
         cheapest = min(cheapest, _worth(entries[np.uint64(first + way)], second, state.patience) << 8 | turn << 4 | way)
-    row = first + (cheapest & 0xF)
     state.evictions += cheapest >> 8 > 1  # a subject seen once had no history to lose
     state.births += 1
-    entry = entries[np.uint64(row)]
-    entry.tag, entry.birth, entry.hits = tag, state.births, 0
-    return row
+    entry = entries[np.uint64(first + (cheapest & 0xF))]
+    if not entry.birth:
+        entry.birth, state.rows = state.rows, state.rows + 1
+    entry.tag, entry.birth, entry.hits = tag, _next_birth(entry.birth, len(entries)), 0
+    return first + (cheapest & 0xF)
 
 
 @kernel
@@ -59,14 +67,13 @@ def _locate(entries: Array, state: Record, keys: Array, clocks: Array, places: P
     for event in range(len(keys)):
         prefetch(entries, first_way(keys[min(event + LOOK_AHEAD, len(keys) - 1)], len(entries)))
         second = clocks[event] // SECOND
-        row = _find_or_admit(entries, state, keys[event], second)
-        entry = entries[np.uint64(row)]
+        entry = entries[np.uint64(_find_or_admit(entries, state, keys[event], second))]
         entry.second, entry.hits = second, min(entry.hits + 1, 1 << 30)
-        places.rows[event], places.births[event] = row, entry.birth
+        places.rows[event], places.births[event] = entry.birth & (len(entries) - 1), entry.birth
 
 
 class Subjects:
-    """A subject that is silent for longer than `patience` loses its row."""
+    """A subject that is silent for longer than `patience` loses its row. The capacity is a power of two."""
 
     def __init__(self, patience: int, capacity: int = CAPACITY) -> None:
         self._entries = aligned_zeros(capacity, ENTRY)

@@ -1,4 +1,4 @@
-"""Sums and distinct counts for each subject over a sliding window.
+"""Sums, maxima and distinct counts for each subject over a sliding window.
 
 A window is five steps, the newest still filling, so a value is the exact count over the last 80% to 100% of it.
 When a table is full a value can fall short, but it is never too high.
@@ -57,6 +57,16 @@ def _sum(cells: Array, feed: Feed, totals: Array) -> None:
         _roll(cell, feed.places.births[event], feed.steps[event])
         cell.counts[0] += feed.values[event] * feed.counted[event]
         totals[event] = _total(cell)
+
+
+@kernel
+def _highest(cells: Array, feed: Feed, highest: Array) -> None:
+    for event in range(len(highest)):
+        cell = cells[feed.places.rows[event]]
+        _roll(cell, feed.places.births[event], feed.steps[event])
+        highest[event] = cell.counts[0] = max(cell.counts[0], feed.values[event] * feed.counted[event])
+        for age in range(1, STEPS):
+            highest[event] = max(highest[event], cell.counts[age])
 
 
 @helper
@@ -130,6 +140,13 @@ class Sum:
         totals = np.empty(len(feed.steps), np.float32)
         _sum(self._cells, feed, totals)
         return totals
+
+
+class Highest(Sum):
+    def update(self, feed: Feed) -> Array:
+        highest = np.empty(len(feed.steps), np.float32)
+        _highest(self._cells, feed, highest)
+        return highest
 
 
 class Distinct:

@@ -1,0 +1,27 @@
+"""A learned detector at work in the pipeline."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from netsentinel.compiled import Array
+from netsentinel.consensus.calibration import Calibration
+from netsentinel.detectors.on_flows import LEARNED, make_learned
+from netsentinel.flows.fields import Flows
+
+
+class Learner:
+    """It sees each flow once, as it opens."""
+
+    def __init__(self, name: str, settings: Mapping[str, Any]) -> None:
+        self._view = LEARNED[name].view
+        self._detector = make_learned(name, settings)
+        self.calibration = Calibration()
+        self.scored = 0
+
+    def score(self, opening: Flows) -> tuple[Array, Array]:
+        """Raw scores, and their tail probabilities."""
+        scores = self._detector.score(self._view(opening))
+        self.scored += int(np.isfinite(scores).sum())
+        return scores, self.calibration.tails(scores, opening["weight"], opening["clock"])

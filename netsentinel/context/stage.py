@@ -1,0 +1,70 @@
+"""The context stage: it marks each event with what rules need to know beyond the event itself."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from netsentinel.compiled import Array
+from netsentinel.context.acquaintance import Acquaintance
+from netsentinel.context.home import Home
+from netsentinel.context.networks import Network
+from netsentinel.context.roles import Roles
+from netsentinel.context.series import Series
+from netsentinel.context.tap import Answers, Exposure
+from netsentinel.detectors.activity import Activity
+from netsentinel.flows.fields import Flows, spread
+from netsentinel.flows.records import DAY, MINUTE, SECOND, Direction, Outcome, Trait
+from netsentinel.names.stage import Names
+from netsentinel.rules.model import Role
+
+SETTLING = 30 * MINUTE  # what appears this early was probably there before the tap was
+
+
+class Context:
+    def __init__(self, home: Sequence[Network] = (), roles: Mapping[Role, Sequence[Network]] = {}) -> None:
+        self.home, self.roles, self.answers = Home(home), Roles(roles), Answers()
+        self._activity, self._exposure, self._series = Activity(), Exposure(), Series()
+        self._remotes, self.names = Acquaintance(), Names()
+        self._began: int | None = None
+        self.watched = 0
+
+    @property
+    def evictions(self) -> int:
+        return self._series.subjects.evictions + self._remotes.subjects.evictions + self.names.evictions
+
+    def observe(self, events: Array, names: Array) -> Flows:
+        flows = self._activity.observe(events)
+        self.names.observe(names, flows)
+        if not len(flows):
+            return flows
+        self._began = int(flows["clock"][0]) if self._began is None else self._began
+        flows.attach(watched=flows["clock"] - self._began)
+        self.watched = int(flows["watched"][-1])
+        self.home.observe(flows)
+        self.answers.observe(flows)
+        self._mark_traits(flows)
+        self._meet_remotes(flows, self._began)
+        self.roles.observe(flows)
+        return flows
+
+    def _mark_traits(self, flows: Flows) -> None:
+        calls = flows["opens"] & _went_through(flows)
+        traits, intervals = self._series.follow(flows.where(calls))
+        flows.attach(interval=spread(intervals, calls))
+        traits = spread(traits, calls, 0)
+        traits |= flows["traits"] | self._exposure.exposed(flows) * np.uint8(Trait.EXPOSED)
+        flows.rewrite("traits", traits | (flows["dst_activity"] > flows["src_activity"]) * np.uint8(Trait.BUSIER_DST))
+
+    def _meet_remotes(self, flows: Flows, began: int) -> None:
+        """Inbound failures are left out, since anybody can forge them."""
+        crossing = flows["direction"] != Direction.INTERNAL
+        crossing &= (flows["direction"] != Direction.INBOUND) | _went_through(flows)
+        some = flows.where(crossing)
+        firsts, users = self._remotes.meet(some["remote"], some["clock"], some["local"], np.ones(len(some), bool))
+        known_for = ((some["clock"] - firsts) / SECOND).astype(np.float32)
+        known_for[(firsts - began < SETTLING) & (some["watched"] < DAY + SETTLING)] = np.nan
+        flows.attach(known_for=spread(known_for, crossing), users=spread(users, crossing))
+
+
+def _went_through(flows: Flows) -> Array:
+    return (flows["outcome"] == Outcome.COMPLETED) | (flows["outcome"] == Outcome.UNKNOWN)

@@ -1,0 +1,89 @@
+"""The sentence that says who did what to whom."""
+
+from collections.abc import Sequence
+
+from netsentinel.compiled import Array
+from netsentinel.flows.community_id import community_ids
+from netsentinel.flows.fields import Flows
+from netsentinel.flows.records import PROTOCOL_NAMES, SECOND, TCP, UDP, join_events
+from netsentinel.flows.text import addresses, uids
+from netsentinel.incidents.distinct import EXACT, DistinctSet
+from netsentinel.incidents.episode import Episode
+from netsentinel.incidents.facts import MAX_SAMPLES
+from netsentinel.incidents.incident import Sample
+from netsentinel.incidents.wording import counted, duration, size
+
+MAX_NAMED = 3  # hosts in a sentence; more are only counted
+
+
+class Story:
+    """An episode, together with the incident's others from the same panel."""
+
+    def __init__(self, main: Episode, episodes: Sequence[Episode]) -> None:
+        self._main = main
+        told = [each for each in episodes if (each.jury, each.is_backscatter) == (main.jury, main.is_backscatter)]
+        self._parts = parts = [each.facts.totals() for each in told]
+        self.samples = _samples(main.facts.totals().samples)
+        self.start, self.end = min(part.span.start for part in parts), max(part.span.main_end for part in parts)
+        self.flows = sum(part.flows for part in parts)
+        self.sources = _count([part.sources for part in parts])
+        self.targets = _count([part.targets for part in parts])
+        self.ports = _count([part.ports for part in parts])
+        peaks = [each.peak for each in told[:MAX_SAMPLES]]
+        strongest = _samples(join_events(peak.event for peak in peaks))
+        self.names = {sample.dst: peak.name for sample, peak in zip(strongest, peaks, strict=True) if peak.name}
+        self._known = self.samples + strongest
+
+    def sentence(self) -> str:
+        first, peak, answered = self.samples[0], self._main.peak, _count([part.answered for part in self._parts])
+        return self._main.jury.panel.says.format(
+            sources=self._hosts([each.src for each in self._known], self.sources, "source"),
+            targets=self._hosts([each.dst for each in self._known], self.targets, "host"),
+            ports=_service(first) if self.ports == 1 else _many(self.ports, "port"),
+            flows=counted(self.flows, "flow"),
+            packets=counted(sum(part.packets for part in self._parts), "packet"),
+            bytes=size(sum(part.bytes for part in self._parts)),
+            answered=f"{answered:,}" if answered else "none",
+            interval=duration(peak.interval * SECOND),
+            age=duration(int(Flows(peak.event)["age"][0]) * SECOND),
+        )
+
+    def _hosts(self, known: list[str], count: int, noun: str) -> str:
+        named = [f"{host} ({self.names[host]})" if host in self.names else host for host in dict.fromkeys(known)]
+        if count > MAX_NAMED or count != len(named):
+            return _many(count, noun)
+        return " and ".join(filter(None, [", ".join(named[:-1]), named[-1]]))
+
+
+def _count(sets: Sequence[DistinctSet]) -> int:
+    if len(sets) == 1:
+        return sets[0].count()
+    union = DistinctSet()
+    for each in sets:
+        union.add(each.hashes())
+    return union.count()
+
+
+def _many(count: int, noun: str) -> str:
+    return counted(count, noun) if count <= EXACT else "about " + counted(int(float(f"{count:.2g}")), noun)
+
+
+def _service(sample: Sample) -> str:
+    if sample.proto in (TCP, UDP):
+        return f"port {sample.dst_port}/{PROTOCOL_NAMES[sample.proto]}"
+    return "ICMP" if sample.proto in PROTOCOL_NAMES else f"IP protocol {sample.proto}"
+
+
+def _samples(events: Array) -> tuple[Sample, ...]:
+    ends = events["ends"]
+    columns = (
+        events["start"].tolist(),
+        [uid.decode() for uid in uids(events)],
+        addresses(ends, "src").astype(str).tolist(),
+        ends["src_port"].tolist(),
+        addresses(ends, "dst").astype(str).tolist(),
+        ends["dst_port"].tolist(),
+        ends["proto"].tolist(),
+        [row.tobytes().decode() for row in community_ids(events)],
+    )
+    return tuple(Sample(*row) for row in zip(*columns, strict=True))
