@@ -1,71 +1,137 @@
-"""An offline analysis: the stages joined up, from the inputs to its results."""
+"""An offline analysis, from the inputs to its results."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack, closing
 from os import PathLike
 from pathlib import Path
+from typing import TypeAlias
 
-from netsentinel.compiled import Array
-from netsentinel.consensus.scorer import Scored, Scorer
-from netsentinel.errors import explaining_os_errors
+from netsentinel.consensus.flow_labels import FlowLabels
+from netsentinel.consensus.labels import Label
+from netsentinel.consensus.scorer import Scorer
+from netsentinel.errors import NetSentinelError, explaining_os_errors
 from netsentinel.flows.source import BATCH, Intake, Source
 from netsentinel.incidents.habits import habits
 from netsentinel.incidents.incident import Incident
 from netsentinel.incidents.lookback import MAX_BATCH
-from netsentinel.incidents.tracker import Tracker
 from netsentinel.inputs import Inputs, Paths
 from netsentinel.outputs.files import Files
 from netsentinel.outputs.folder import ResultsFolder
+from netsentinel.pipeline import Pipeline
 from netsentinel.result import Result
 from netsentinel.rules.loader import BUILTIN, load_rules
 from netsentinel.settings import Settings, load_settings
-from netsentinel.threads import ahead
+from netsentinel.store import Store
+from netsentinel.store.origins import replace_incidents
+from netsentinel.store.store import IN_RESULTS
+from netsentinel.teaching import Teaching
 
-SENSOR = "netsentinel"
+Place: TypeAlias = str | PathLike[str]
+Progress: TypeAlias = Callable[[float], object]
 
 
 def analyze(
     inputs: Paths,
-    output: str | PathLike[str] | None = None,
+    output: Place | None = None,
     *,
     filter: str | None = None,
     scores: bool = False,
     overwrite: bool = False,
-    config: str | PathLike[str] | None = None,
-    rules: str | PathLike[str] = BUILTIN,
-    progress: Callable[[float], object] = lambda done: None,
+    config: Place | None = None,
+    rules: Place = BUILTIN,
+    state: Place | None = None,
+    labels: Place | None = None,
+    progress: Progress = lambda done: None,
     batch_size: int = BATCH,
 ) -> Result:
     """Find the incidents in captures or logs, and write the results to the folder `output`, if given.
 
     `inputs` is a path or several: files, folders, or `-` for standard input. `filter` is a BPF expression for captures.
     `scores` adds scores.parquet, and `overwrite` lets another input's results be replaced. `config` is a settings
-    file, and `rules` a folder of rule files to use in place of the built-in ones. `progress` is called with the share
-    done. `batch_size` changes speed and nothing else. A failure raises `NetSentinelError`.
+    file, and `rules` a folder of rule files to use in place of the built-in ones. `state` is the folder of stored
+    incidents and labels, by default `output`/state, and `labels` a CSV file of `uid,label`. `progress` is called with
+    the share done. `batch_size` changes speed and nothing else. A failure raises `NetSentinelError`.
     """
     if scores and output is None:
         raise ValueError("scores need an output folder")
     if not 0 < batch_size < MAX_BATCH:
         raise ValueError(f"batch_size must be from 1 to {MAX_BATCH - 1}")
-    with explaining_os_errors(), ExitStack() as stack:
+    state = _path(state) or (None if output is None else Path(output, IN_RESULTS))
+    # The store commits last, once the files are in place.
+    with explaining_os_errors(), ExitStack() as storing, ExitStack() as stack:
         source = stack.enter_context(Inputs(inputs, batch_size, bpf=filter))
         settings = Settings() if config is None else load_settings(Path(config))
-        scorer = Scorer(settings.apply(load_rules(Path(rules))), settings)
+        behaviours = settings.apply(load_rules(Path(rules)))
+        pipeline = Pipeline(behaviours, settings)
         files, written = None, []
         if output is not None:
             names = Files.names(connections=source.meters_packets, scores=scores)
             folder = stack.enter_context(ResultsFolder(Path(output), names, source, overwrite))
-            files = stack.enter_context(Files(folder.scratch, names, scorer.juries))
+            files = stack.enter_context(Files(folder.scratch, names, pipeline.scorer.juries))
             written = [Path(output, name) for name in names]
-        tracker = _run(source, scorer, files, progress)
-        incidents = tracker.incidents()
-        source.intake.noted += tracker.oddities()
+
+        def first_pass(uids: Mapping[str, bool]) -> list[Label]:
+            _refuse_pipes(source)
+            with Inputs(source.paths, batch_size, bpf=filter) as again:
+                return _run(again, Pipeline(behaviours, settings), uids, None, progress)
+
+        teaching = Teaching(state, _path(labels))
+        if taught := teaching.labels(first_pass):
+            pipeline.teach(taught)
+        present = {label.about for label in _run(source, pipeline, teaching.wanted, files, progress)}
+        incidents = pipeline.incidents()
+        source.intake.noted += pipeline.oddities()
         if files:
             files.finish(incidents, source.intake)
-    return _result(incidents, source.intake, scorer, written)
+        if state is not None:
+            store = storing.enter_context(Store(state, create=True))
+            storing.enter_context(store.database.transaction())
+            replace_incidents(store, source, filter or "", incidents, teaching.revision)
+            teaching.save(store)
+            store.panels.save(pipeline.scorer.juries)
+    absent = [uid for uid in teaching.wanted if uid not in present]
+    return _result(incidents, source.intake, pipeline.scorer, written, state, taught, absent)
 
 
-def _result(incidents: list[Incident], intake: Intake, scorer: Scorer, written: list[Path]) -> Result:
+def _path(place: Place | None) -> Path | None:
+    return None if place is None else Path(place)
+
+
+def _refuse_pipes(inputs: Inputs) -> None:
+    if any(file.pipe for file in inputs.files):
+        raise NetSentinelError(
+            "new labels on flows need the input to be read twice, and a pipe cannot be; save it to a file first"
+        )
+
+
+def _run(
+    source: Source, pipeline: Pipeline, uids: Mapping[str, bool], files: Files | None, progress: Progress
+) -> list[Label]:
+    """Returns a label for each of the uids that it came across."""
+    wanted = FlowLabels(uids, pipeline.scorer.juries)
+    with closing(pipeline.run(source)) as batches:
+        for batch, scored in batches:
+            if files and batch.connections is not None:
+                files.add_connections(batch.connections)
+            if scored:
+                source.intake.count(scored.flows)
+                if uids:
+                    wanted.look(scored)
+                if files:
+                    files.add_scores(scored)
+            progress(source.progress())
+    return wanted.found()
+
+
+def _result(
+    incidents: list[Incident],
+    intake: Intake,
+    scorer: Scorer,
+    written: list[Path],
+    state: Path | None,
+    taught: Sequence[Label],
+    absent: list[str],
+) -> Result:
     learners, context = scorer.learners, scorer.context
     return Result(
         incidents,
@@ -78,26 +144,8 @@ def _result(incidents: list[Incident], intake: Intake, scorer: Scorer, written: 
         suggestions=[*context.roles.suggestions, *habits(incidents)],
         allowed=dict(+scorer.allowlist.hidden),
         vouched=scorer.vouched,
+        labels=len(taught),
+        absent=absent,
+        state=state,
         unknown=context.answers.unknown,
     )
-
-
-def _run(source: Source, scorer: Scorer, files: Files | None, progress: Callable[[float], object]) -> Tracker:
-    tracker = Tracker(scorer, SENSOR)
-    with closing(ahead(_scored(source, scorer))) as batches:
-        for scored, connections in batches:
-            if files and connections is not None:
-                files.add_connections(connections)
-            if scored:
-                source.intake.count(scored.flows)
-                tracker.update(scored)
-                if files:
-                    files.add_scores(scored)
-            progress(source.progress())
-    source.intake.noted["entries evicted from rule tables"] = scorer.evictions
-    return tracker
-
-
-def _scored(source: Source, scorer: Scorer) -> Iterator[tuple[Scored | None, Array | None]]:
-    for events, connections, names in ahead(iter(source)):
-        yield scorer.score(events, names), connections

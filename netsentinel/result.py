@@ -20,6 +20,9 @@ class Result:
     suggestions: list[Suggestion]  # of roles for hosts
     allowed: dict[str, int]  # the flows that the allowlist hid, by reason
     vouched: int  # the flows that would have been flagged, but for a benign label
+    labels: int  # how many applied
+    absent: list[str]  # the uids in the file of labels that are not in the input
+    state: Path | None  # the folder in which the incidents were stored
     unknown: int  # the flows whose silence was not held against them, as the tap sees one direction
 
     @property

@@ -1,12 +1,30 @@
 """An incident, as every output and every Python caller sees it."""
 
-from dataclasses import dataclass, field
-from typing import NamedTuple
+from __future__ import annotations
 
-from netsentinel.compiled import Array
-from netsentinel.consensus.labels import Finding
-from netsentinel.rules.conditions import Filter
-from netsentinel.rules.model import Behaviour
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, NamedTuple
+
+if TYPE_CHECKING:  # these bring in numba, which reading a stored incident has no need of
+    from netsentinel.compiled import Array
+    from netsentinel.consensus.labels import Finding
+    from netsentinel.rules.conditions import Filter
+    from netsentinel.rules.model import Behaviour
+
+
+class Definition(NamedTuple):
+    """What a stored incident keeps of its behaviour, whose rule file may since have changed or gone."""
+
+    number: int
+    attack: str | None
+    category: str
+    severity: int
+    resembles: str
+    leads_a_day: int
+
+    @classmethod
+    def of(cls, behaviour: Behaviour | Definition) -> Definition:
+        return cls(*(getattr(behaviour, name) for name in cls._fields))
 
 
 class Vote(NamedTuple):
@@ -71,7 +89,7 @@ class Incident:
     names: dict[str, str]  # of targets, by address
     query: str | None  # one of its DNS queries that looked like data
     samples: tuple[Sample, ...] = field(repr=False)
-    definition: Behaviour = field(repr=False)
+    definition: Behaviour | Definition = field(repr=False, compare=False)
     selectors: tuple[Selector, ...] = field(repr=False, compare=False)
     findings: tuple[Finding, ...] = field(repr=False, compare=False)  # what a label on it keeps
 

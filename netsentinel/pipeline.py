@@ -1,0 +1,56 @@
+"""The stages from flow events to incidents, joined up. It opens no file and reads no clock."""
+
+from collections import Counter
+from collections.abc import Generator, Iterable, Sequence
+from contextlib import closing
+
+from netsentinel.consensus.labels import Label
+from netsentinel.consensus.scorer import Scored, Scorer
+from netsentinel.flows.source import Batch
+from netsentinel.incidents.incident import Incident
+from netsentinel.incidents.tracker import Tracker
+from netsentinel.rules.model import Behaviour
+from netsentinel.settings import Settings
+from netsentinel.threads import ahead
+
+SENSOR = "netsentinel"
+
+
+class Pipeline:
+    """Give it a batch at a time with `feed`, or a whole source with `run`. The results are the same."""
+
+    def __init__(
+        self, behaviours: Sequence[Behaviour], settings: Settings, labels: Sequence[Label] = (), sensor: str = SENSOR
+    ) -> None:
+        self.scorer = Scorer(behaviours, settings, labels)
+        self.tracker = Tracker(self.scorer, sensor)
+
+    def feed(self, batch: Batch) -> Scored | None:
+        """None if the batch has no events."""
+        return self._track(self._score(batch))
+
+    def run(self, batches: Iterable[Batch]) -> Generator[tuple[Batch, Scored | None], None, None]:
+        """Reading and scoring run ahead, on threads of their own."""
+        with closing(ahead((batch, self._score(batch)) for batch in ahead(iter(batches)))) as coming:
+            for batch, scored in coming:
+                yield batch, self._track(scored)
+
+    def teach(self, labels: Sequence[Label]) -> None:
+        """These take the place of all earlier labels. Call it between two calls of `feed`."""
+        self.scorer.teach(labels)
+
+    def incidents(self) -> list[Incident]:
+        """Those that are over and those that are not, worst first."""
+        return self.tracker.incidents()
+
+    def oddities(self) -> Counter[str]:
+        """What was left out, as of the last call of `incidents`."""
+        return self.tracker.oddities() + Counter({"entries evicted from rule tables": self.scorer.evictions})
+
+    def _score(self, batch: Batch) -> Scored | None:
+        return self.scorer.score(batch.events, batch.names)
+
+    def _track(self, scored: Scored | None) -> Scored | None:
+        if scored:
+            self.tracker.update(scored)
+        return scored

@@ -1,0 +1,144 @@
+"""The stored incidents: saving them, and finding them again."""
+
+from collections.abc import Iterable
+from dataclasses import fields, replace
+from typing import NamedTuple
+
+from netsentinel.errors import NetSentinelError
+from netsentinel.incidents.incident import Definition, Incident
+from netsentinel.store.codec import decode, encode
+from netsentinel.store.database import Database
+from netsentinel.store.labels import Given, Labels
+
+BULKY = ("findings", "selectors")
+UNLABELLED = "id NOT IN (SELECT about FROM labels)"
+MAX_SUGGESTED = 5
+
+
+class Stored(NamedTuple):
+    incident: Incident  # without findings and selectors, which `Incidents.whole` adds
+    label: Given | None
+    hidden: bool  # it was labelled benign, and has not come back since
+    revision: int
+
+
+class Query(NamedTuple):
+    """None is any."""
+
+    alert: bool | None = None
+    behaviour: str | None = None
+    host: str | None = None  # an address among its samples, or a name
+    since: int | None = None
+    until: int | None = None
+    hidden: bool | None = False
+
+    def where(self) -> tuple[str, list[object]]:
+        given = {name: value for name, value in self._asdict().items() if value is not None}
+        return " AND ".join(TESTS[name] for name in given) or "TRUE", list(given.values())
+
+
+TESTS = {
+    "alert": "alert = ?",
+    "behaviour": "behaviour = ?",
+    "host": "number IN (SELECT incident FROM hosts WHERE host = lower(?))",
+    "since": "end >= ?",
+    "until": "start <= ?",
+    "hidden": "hidden = ?",
+}
+SHOWN = Query()
+
+
+class Incidents:
+    def __init__(self, database: Database, labels: Labels) -> None:
+        self._database, self._labels = database, labels
+
+    def find(self, query: Query = SHOWN, limit: int = -1, offset: int = 0) -> list[Stored]:
+        """Worst first, and the hidden ones last."""
+        where, values = query.where()
+        order = "hidden, alert DESC, score DESC, start, id"
+        return self._select(f"{where} ORDER BY {order} LIMIT ? OFFSET ?", *values, limit, offset)
+
+    def count(self, query: Query = SHOWN) -> int:
+        where, values = query.where()
+        return self._database.value(f"SELECT count(*) FROM incidents WHERE {where}", *values)
+
+    def changed_since(self, revision: int, limit: int = -1) -> list[Stored]:
+        """In order of revision. A reader that keeps the last revision it dealt with misses nothing."""
+        return self._select("revision > ? ORDER BY revision LIMIT ?", revision, limit)
+
+    def get(self, prefix: str) -> Stored:
+        """By its id, or by as much of that as no other shares."""
+        prefix = prefix.strip().lower()
+        usable = prefix.isascii() and prefix.isalnum()
+        found = self._select("id GLOB ? ORDER BY id LIMIT ?", f"{prefix}*", MAX_SUGGESTED) if usable else []
+        if not found:
+            raise NetSentinelError(f"there is no incident {prefix} in {self._database.path.parent}")
+        if found[1:]:
+            raise NetSentinelError(f"several ids begin with {prefix}: {', '.join(each.incident.id for each in found)}")
+        return found[0]
+
+    def whole(self, prefix: str) -> Incident:
+        with self._database.transaction(write=False):
+            incident = self.get(prefix).incident
+            sql = "SELECT findings, selectors FROM incidents JOIN evidence ON incident = number WHERE id = ?"
+            findings, selectors = map(decode, self._database.run(sql, incident.id)[0])
+        return replace(incident, findings=findings, selectors=selectors)
+
+    def save(self, incidents: Iterable[Incident], origin: int | None = None, taught: int = 0) -> None:
+        """Add them, or bring them up to date.
+
+        `taught` is the revision of the labels that applied from their first flow. An incident that was found in
+        spite of one of those has grown, and is hidden no more.
+        """
+        with self._database.transaction():
+            for incident in incidents:
+                self._write(incident)
+                hidden = "EXISTS (SELECT * FROM standing WHERE about = ?1 AND NOT malicious AND revision > ?2)"
+                sql = f"UPDATE incidents SET hidden = {hidden}, origin = ?3 WHERE id = ?1"
+                self._database.run(sql, incident.id, taught, origin)
+
+    def prune(self, before: int) -> None:
+        """Forget those that ended before a time, unless they are labelled."""
+        self._database.run(f"DELETE FROM incidents WHERE end < ? AND {UNLABELLED}", before)
+
+    def _write(self, incident: Incident) -> None:
+        run = self._database.run
+        evidence = _account(incident), encode(incident.findings), encode(incident.selectors)
+        sql = "SELECT account, findings, selectors FROM incidents JOIN evidence ON incident = number WHERE id = ?"
+        if run(sql, incident.id) == [evidence]:
+            return
+        run("DELETE FROM incidents WHERE id = ?", incident.id)
+        row = _searchable(incident) | {"revision": self._database.advance("incidents")}
+        run(f"INSERT INTO incidents ({', '.join(row)}) VALUES ({', '.join('?' * len(row))})", *row.values())
+        number = self._database.value("SELECT last_insert_rowid()")
+        run("INSERT INTO evidence VALUES (?, ?, ?, ?)", number, *evidence)
+        for host in _hosts(incident):
+            run("INSERT INTO hosts VALUES (?, ?)", number, host)
+
+    def _select(self, clause: str, *values: object) -> list[Stored]:
+        with self._database.transaction(write=False):
+            found = []
+            rows = self._database.run(f"SELECT number, id, hidden, revision FROM incidents WHERE {clause}", *values)
+            for number, id, hidden, revision in rows:
+                account = decode(self._database.value("SELECT account FROM evidence WHERE incident = ?", number))
+                incident = Incident(**account, findings=(), selectors=())
+                found.append(Stored(incident, self._labels.on(id), bool(hidden), revision))
+        return found
+
+
+def _account(incident: Incident) -> str:
+    account = {each.name: getattr(incident, each.name) for each in fields(incident) if each.name not in BULKY}
+    return encode(account | {"definition": Definition.of(incident.definition)})
+
+
+def _searchable(incident: Incident) -> dict[str, object]:
+    fired = {vote.member: vote.value for vote in incident.votes}
+    shown = max(incident.findings, key=lambda finding: fired.items() <= finding.values.items())
+    columns = {name: getattr(incident, name) for name in ("id", "alert", "behaviour", "score", "start", "end")}
+    likeness = " ".join([shown.panel, str(incident.port), *(name for name in fired if name in shown.highest)])
+    return columns | {"panel": shown.panel, "ayes": len(fired), "voters": len(shown.values), "likeness": likeness}
+
+
+def _hosts(incident: Incident) -> set[str]:
+    ends = [end for sample in incident.samples for end in (sample.src, sample.dst)]
+    return {host.lower() for host in (*ends, *incident.names, *incident.names.values())}

@@ -1,0 +1,65 @@
+"""The tables. Times are microseconds since the epoch, and evidence is in the JSON of codec.py."""
+
+APPLICATION = int.from_bytes(b"NtSn")
+FORMAT = 1
+
+SCHEMA = """
+CREATE TABLE counters (name TEXT PRIMARY KEY, value INTEGER NOT NULL) WITHOUT ROWID;
+
+-- What `analyze` read. The incidents of a live source have no origin.
+CREATE TABLE origins (number INTEGER PRIMARY KEY, identity TEXT NOT NULL, bpf TEXT NOT NULL, UNIQUE (identity, bpf));
+
+-- Only what is searched and sorted on, so that reading all of it is quick.
+CREATE TABLE incidents (
+    number INTEGER PRIMARY KEY,
+    id TEXT NOT NULL UNIQUE,
+    revision INTEGER NOT NULL UNIQUE,  -- rises whenever an incident is new or has changed
+    origin INTEGER REFERENCES origins,
+    hidden INTEGER NOT NULL DEFAULT 0,  -- by a benign label
+    alert INTEGER NOT NULL,
+    behaviour TEXT NOT NULL,
+    score REAL NOT NULL,
+    start INTEGER NOT NULL,
+    end INTEGER NOT NULL,
+    panel TEXT NOT NULL,  -- the one whose votes it shows
+    ayes INTEGER NOT NULL,  -- how many of its members fired, of those that voted
+    voters INTEGER NOT NULL,
+    likeness TEXT NOT NULL  -- the same for incidents that look alike
+);
+CREATE INDEX worst_first ON incidents (hidden, alert DESC, score DESC, start, id, behaviour, end);
+
+CREATE TABLE evidence (
+    incident INTEGER PRIMARY KEY REFERENCES incidents ON DELETE CASCADE,
+    account TEXT NOT NULL,  -- the Incident, less the next two
+    findings TEXT NOT NULL,
+    selectors TEXT NOT NULL
+);
+
+CREATE TABLE hosts (
+    incident INTEGER REFERENCES incidents ON DELETE CASCADE,
+    host TEXT,
+    PRIMARY KEY (incident, host)
+) WITHOUT ROWID;
+CREATE INDEX by_host ON hosts (host);
+
+-- A label needs no incident. The latest on a thing stands, and the earlier ones are there for undoing it.
+CREATE TABLE labels (
+    revision INTEGER PRIMARY KEY,
+    about TEXT NOT NULL,
+    malicious INTEGER NOT NULL,
+    note TEXT NOT NULL,
+    time INTEGER NOT NULL,
+    summary TEXT NOT NULL,
+    findings TEXT NOT NULL
+);
+CREATE INDEX by_thing ON labels (about);
+CREATE VIEW standing AS SELECT * FROM labels AS label
+    WHERE revision = (SELECT max(revision) FROM labels WHERE about = label.about);
+
+CREATE TABLE panels (
+    name TEXT NOT NULL UNIQUE,
+    alert_level REAL NOT NULL,
+    behaviour TEXT NOT NULL,  -- as its rule file had it
+    learned TEXT NOT NULL  -- the state of its consensus, which labels are no part of
+);
+"""
