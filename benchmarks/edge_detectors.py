@@ -1,34 +1,21 @@
-"""The edge detectors on DARPA: accuracy beside the published figures, and speed beside the authors' programs.
+"""The edge detectors on DARPA: accuracy beside the published figures, and speed beside the authors' programs."""
 
-python benchmarks/edge_detectors.py [--peers FOLDER]
-"""
-
-import argparse
 import functools
-import re
 import statistics
-import subprocess
 import tempfile
-import time
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 import polars as pl
-from common import SHARED, machine, print_table
+from common import SHARED, print_table
+from peers import compared, fastest, number_after, our_seconds, printed_by, write_inputs
 
-from netsentinel.detectors.anoedge_g import AnoEdgeG
-from netsentinel.detectors.anoedge_l import AnoEdgeL
-from netsentinel.detectors.anograph import AnoGraph, AnoGraphK
-from netsentinel.detectors.base import Edges
-from netsentinel.detectors.midas import Midas, MidasR
-from netsentinel.detectors.midas_f import MidasF
+from netsentinel.detectors import AnoEdgeG, AnoEdgeL, AnoGraph, AnoGraphK, Edges, Midas, MidasF, MidasR
 from netsentinel.metrics import roc_auc
 
 SEEDS = range(5)
 WINDOW, ATTACK_EDGES = 30, 50  # the paper calls a window anomalous when it holds this many attack edges
-RUNS = 3
-LONG_RUN = 5  # seconds: a program that takes longer is timed once
 SYNTHETIC_EDGES = 1_000_000
 
 
@@ -95,65 +82,43 @@ def accuracy():
     print_table(["ROC-AUC on DARPA", "Slides", "Authors' C++", "Ours, median", "Range"], rows)
 
 
-def fastest(run):
-    first = run()
-    return first if first > LONG_RUN else min(first, *(run() for _ in range(RUNS - 1)))
-
-
-def our_seconds(method, score, edges):
-    score(method.detector(), Edges([0], [0], [0]))  # compiles
-
-    def run():
-        start = time.process_time()
-        score(method.detector(), edges)
-        return time.process_time() - start
-
-    return fastest(run)
-
-
 def lay_out_for_peers(folder, edges):
     """The files that the authors' programs read. Labels play no part in their time, so these just alternate."""
-    data = folder / "data/DARPA"
-    for made in (data, folder / "code", folder / "results"):
-        made.mkdir(parents=True)
     count, windows = len(edges.tick), len(np.unique(edges.tick // WINDOW))
-    for name, columns in {
+    data = folder / "data/DARPA"
+    tables = {
         "Data.csv": [edges.src, edges.dst, edges.tick],
-        "Label.csv": [np.arange(count) % 2],
-        f"Label_{WINDOW}_{ATTACK_EDGES}.csv": [np.arange(windows) % 2],
-        "darpa_shape.txt": [[count]],
-    }.items():
-        pl.DataFrame(columns, orient="col").write_csv(data / name, include_header=False)
+        "Label.csv": np.arange(count) % 2,
+        f"Label_{WINDOW}_{ATTACK_EDGES}.csv": np.arange(windows) % 2,
+        "darpa_shape.txt": [count],
+    }
+    write_inputs(data, tables)
     (data / "darpa_processed.csv").symlink_to("Data.csv")
     (data / "darpa_ground_truth.csv").symlink_to("Label.csv")
+    (folder / "results").mkdir()
 
 
 def their_seconds(method, peers, folder):
     """The time that the program reports, which leaves out reading and writing."""
     program, *arguments = method.command.split()
-    run = subprocess.run([peers / program, *arguments], cwd=folder / "code", check=True, capture_output=True, text=True)
+    printed = printed_by([peers / program, *arguments], folder / "code")
     if not arguments:
-        return int(re.search(r"Time = (\d+)ms", run.stdout)[1]) / 1000
+        return number_after("Time = ", printed) / 1000
     (report,) = (folder / "results").glob(f"{arguments[0]}_DARPA*_time.csv")
-    return float(re.search(r"Total time taken: ([\d.]+)s", report.read_text())[1])
+    return number_after("Total time taken: ", report.read_text())
 
 
-def speed(peers: Path):
-    """Scoring time beside the authors', on DARPA and on a stream whose edges rarely repeat.
-
-    `peers` holds four programs, built with `-O3 -march=native`. `anograph` is `code/` of Stream-AD/AnoGraph. `midas`,
-    `midas-r` and `midas-f` are `example/Demo.cpp` of Stream-AD/MIDAS, with its line for `NormalCore`,
-    `RelationalCore` or `FilteringCore` enabled and `SOLUTION_DIR` defined as `"../"`.
-    """
+def speed(peers):
+    """Scoring time beside the authors', on DARPA and on a stream whose edges rarely repeat."""
     for title, edges in ("DARPA", darpa()[0]), ("rare repeats", random_edges(25_000, 25_000, per_tick=100)):
         rows = []
         with tempfile.TemporaryDirectory() as folder:
             lay_out_for_peers(Path(folder), edges)
             for method in METHODS:
-                theirs = fastest(functools.partial(their_seconds, method, peers.resolve(), Path(folder)))
-                ours = our_seconds(method, as_published, edges)
+                theirs = fastest(functools.partial(their_seconds, method, peers, Path(folder)))
+                ours = our_seconds(method.detector, as_published, edges)
                 target = method.target if title == "DARPA" else ""
-                rows.append([method.name, f"{theirs:.3f}", f"{ours:.3f}", f"{ours / theirs:.3f}", target])
+                rows.append([method.name, *compared(theirs, ours), target])
         print_table([f"Seconds on {title}", "Authors' C++", "Ours", "Ratio", "Target"], rows)
 
 
@@ -166,17 +131,6 @@ def cost_per_edge():
     }
     rows = []
     for method in METHODS:
-        seconds = [our_seconds(method, method.detector.score, edges) for edges in shapes.values()]
+        seconds = [our_seconds(method.detector, method.detector.score, edges) for edges in shapes.values()]
         rows.append([method.name, *(f"{each / SYNTHETIC_EDGES * 1e9:.0f}" for each in seconds)])
     print_table(["Nanoseconds an edge", *shapes], rows)
-
-
-if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--peers", type=Path, help="the folder of the authors' programs: see speed()")
-    peers = parser.parse_args().peers
-    print(machine(), end="\n\n")
-    accuracy()
-    cost_per_edge()
-    if peers:
-        speed(peers)

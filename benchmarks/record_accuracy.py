@@ -4,13 +4,9 @@ import functools
 
 import numpy as np
 from common import print_table
-from record_sets import campus, for_memstream, thinned_kdd
+from record_sets import for_memstream, thinned_kdd
 
-from netsentinel.detectors.features import one_hot
-from netsentinel.detectors.fitting import fit_encoder
-from netsentinel.detectors.memstream import MemStream
-from netsentinel.detectors.mstream import MStream
-from netsentinel.detectors.subspace import Subspace
+from netsentinel.detectors import MemStream, MStream, Subspace, fit_encoder, one_hot
 from netsentinel.metrics import average_precision, roc_auc
 
 SEEDS = range(5)
@@ -143,28 +139,9 @@ def subspace_sets():
     print_table(["Subspace on", "Mean member", "Combined"], map(row, names))
 
 
-def memstream_on_flows():
-    flows, episodes = campus()
-    benign = episodes == ""
-
-    def row(settings):
-        scores = MemStream(flows.numbers.shape[1], 0, **settings).score(flows)
-        attacks = [scores[episodes == name] for name in np.unique(episodes[~benign])]
-        whole, first = (np.mean([_outscore(each[:count], scores[benign]) for each in attacks]) for count in (None, 1))
-        return settings or "defaults", f"{whole:.3f}", f"{first:.3f}"
-
-    settings = [{}, {"admit": 0.1}, {"admit": 0.02}, {"admit": 0.02, "encoder": "identity"}]
-    print_table(["MemStream on campus flows", "Mean over episodes", "Their first flows alone"], map(row, settings))
-
-
-def _outscore(attack, benign):
-    return roc_auc(np.arange(len(attack) + len(benign)) < len(attack), np.r_[attack, benign])
-
-
 def accuracy():
-    """Print every table but those of `recovery`. Fitting the networks needs torch."""
     memstream_sets()
+    memstream_ablations()
+    recovery()
     mstream_variants()
     subspace_sets()
-    memstream_on_flows()
-    memstream_ablations()

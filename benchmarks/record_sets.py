@@ -7,12 +7,7 @@ import numpy as np
 import polars as pl
 from common import SHARED
 
-from netsentinel.detectors.base import Records
-from netsentinel.detectors.on_flows import NUMBERS
-from netsentinel.detectors.on_flows import TICK as FLOW_TICK
-from netsentinel.flows.source import BATCH
-from netsentinel.inputs import open_source
-from netsentinel.stream import Stream
+from netsentinel.detectors import Records
 
 TICK = 1000  # records
 TEXT = ["protocol_type", "service", "flag"]
@@ -70,15 +65,3 @@ def thinned_kdd(seed):
     attacks, kept = np.flatnonzero(stream.anomalous), ~stream.anomalous
     kept[np.random.default_rng(seed).choice(attacks, kept.sum() // 4, replace=False)] = True
     return stream.rows(kept)
-
-
-@functools.cache
-def campus():
-    """The campus day's flows as they open, as logarithms of their sizes, and each one's attack episode or ""."""
-    folder = SHARED / "labelled/campus"
-    with Stream(folder / "conn.log.gz") as stream:
-        flows = np.concatenate([events[events["opens"]] for events, _ in open_source(stream, BATCH)])
-    episode_of = dict(pl.read_csv(folder / "attacks.csv.gz").iter_rows())
-    episodes = np.array([episode_of.get(uid.decode(), "") for uid in flows["uid"]])
-    logs = np.log1p(np.stack([flows[field] for field in NUMBERS], axis=1))
-    return Records(logs, np.zeros((len(flows), 0), int), flows["clock"] // FLOW_TICK), episodes
