@@ -8,10 +8,12 @@ from netsentinel.compiled import Array
 
 def _counts_by_score(labels: ArrayLike, scores: ArrayLike) -> tuple[Array, Array]:
     """The anomalous and the normal rows at each distinct score, highest first."""
-    anomalous = np.asarray(labels, bool)
+    anomalous, values = np.asarray(labels, bool), np.asarray(scores, float)
+    if values.shape != anomalous.shape or np.isnan(values).any():
+        raise ValueError("there must be a score for each label, and none may be NaN")
     if anomalous.all() or not anomalous.any():
         raise ValueError("the labels must include both anomalous and normal rows")
-    _, ranks, rows = np.unique(-np.asarray(scores, float), return_inverse=True, return_counts=True)
+    _, ranks, rows = np.unique(-values, return_inverse=True, return_counts=True)
     positives = np.bincount(ranks, anomalous)
     return positives, rows - positives
 

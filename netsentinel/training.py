@@ -7,6 +7,7 @@ import numpy as np
 
 from netsentinel.compiled import Array
 from netsentinel.detectors.activity import Activity
+from netsentinel.detectors.fitting import MAX_FEATURES
 from netsentinel.detectors.on_flows import LEARNED
 from netsentinel.errors import NetSentinelError
 from netsentinel.flows.source import Source
@@ -44,9 +45,15 @@ def table_examples(reading: Reading, detector: str, supervised: bool, seed: int)
     features = (*numeric.columns, *(indicator_names(text) if detector == "memstream" else ()))
     if not features:
         raise NetSentinelError("there is no numeric column to encode")
+    if len(features) > MAX_FEATURES:
+        raise NetSentinelError(f"numbers and words make over {MAX_FEATURES:,} features; --ignore some text columns")
     labels, usable = reading.labels, np.arange(len(reading.table.columns))
     if labels is not None:
         usable = (labels.is_not_null() if supervised else ~labels).arg_true().to_numpy()
     chosen = np.random.default_rng(seed).permutation(usable)[:SAMPLE]
     rows = select(features, *(frame[chosen] if frame.width else frame for frame in (numeric, text))).to_numpy()
-    return Examples(rows, features, labels[chosen].to_numpy() if labels is not None and supervised else None)
+    if labels is None or not supervised:
+        return Examples(rows, features)
+    if labels[chosen].n_unique() < 2:
+        raise NetSentinelError(f"the bottleneck needs normal and anomalous rows among the {len(chosen):,} it draws")
+    return Examples(rows, features, labels[chosen].to_numpy())

@@ -68,6 +68,15 @@ def test_saving_and_restoring_changes_nothing(kind, cut):
     assert np.array_equal(restored.score(batch(kind, slice(cut, None))), original.score(batch(kind, slice(cut, None))))
 
 
+def test_a_state_that_does_not_fit_is_refused_whole(kind):
+    used, fresh = make(kind), make(kind)
+    used.score(batch(kind))
+    name, array = used.state().popitem()
+    with pytest.raises(ValueError, match="does not fit"):
+        fresh.restore(used.state() | {name: array.ravel()[0]})  # which NumPy would broadcast
+    assert np.array_equal(fresh.score(batch(kind)), make(kind).score(batch(kind)))
+
+
 def test_memory_is_constant(kind):
     detector = make(kind)
     detector.score(batch(kind))

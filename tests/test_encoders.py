@@ -172,3 +172,8 @@ def test_a_damaged_file_is_refused_or_still_right(saved):
 def test_a_missing_file_is_named(tmp_path):
     with pytest.raises(NetSentinelError, match="absent: no such file"):
         Encoder.load(tmp_path / "absent")
+
+
+def test_a_missing_number_is_not_encoded():
+    with pytest.raises(ValueError, match="finite"):
+        fit_encoder("pca", np.eye(2)).encode([[np.nan, 1]])

@@ -10,7 +10,7 @@ from netsentinel.detectors.encoder import Encoder
 from netsentinel.detectors.features import one_hot
 from netsentinel.detectors.fitting import fit_encoder
 from netsentinel.detectors.memory import BETA_STEP, REPEATS_SKIPPED, WARM_UP_PACE
-from netsentinel.detectors.memstream import REPEAT, MemStream
+from netsentinel.detectors.memstream import REPEAT, UNSCORED, MemStream
 from netsentinel.errors import NetSentinelError
 from netsentinel.metrics import roc_auc
 
@@ -21,7 +21,7 @@ def rng():
 
 
 def records(numbers, rows_a_tick=100):
-    return Records(numbers, np.zeros((len(numbers), 0)), np.arange(len(numbers)) // rows_a_tick)
+    return Records(numbers, None, np.arange(len(numbers)) // rows_a_tick)
 
 
 def standardiser(rows, surprise=0.0):
@@ -97,7 +97,7 @@ def test_the_sensor_equals_a_slow_version(rng, admit):
     rows[400:1600] = rows[399]
     batch = Records(rows, np.zeros((1800, 0)), np.arange(1800).clip(0, 500) // 20)
     scores = MemStream(3, 0, memory=12, admit=admit, encoder="identity").score(batch)
-    np.testing.assert_allclose(scores, list(slow_sensor(batch, 12, admit)), rtol=1e-4, atol=1e-4)
+    np.testing.assert_allclose(scores[12:], list(slow_sensor(batch, 12, admit))[12:], rtol=1e-4, atol=1e-4)
 
 
 @pytest.mark.parametrize("settings", [{}, {"beta": 3}, {"replacement": "lru", "gamma": 0.5}, {"retrain_every": 70}])
@@ -106,12 +106,49 @@ def test_batches_and_restoring_change_nothing(rng, settings):
     columns = numbers, categories, np.arange(600) // 7
     whole, previous = (MemStream(3, 1, memory=40, **settings) for _ in range(2))
     pieces = []
-    for start, stop in itertools.pairwise([0, 0, 1, 39, 40, 41, 110, 111, 355, 600]):
+    for start, stop in itertools.pairwise([0, 0, 1, 9, 39, 40, 41, 110, 111, 355, 600]):
         detector = MemStream(3, 1, memory=40, **settings)
         detector.restore(previous.state())
         pieces.append(detector.score(Records(*(column[start:stop] for column in columns))))
         previous = detector
     assert np.array_equal(np.concatenate(pieces), whole.score(Records(*columns)))
+
+
+def test_the_first_records_do_not_outscore_an_anomaly(rng):
+    rows = rng.normal(size=(600, 8))
+    rows[400] += 4
+    scores = MemStream(8, 0).score(records(rows))
+    assert scores.argmax() == 400
+    assert not scores[:UNSCORED].any() and scores[UNSCORED:].all()
+
+
+def test_a_weight_is_the_chance_of_learning(rng):
+    rows = np.r_[rng.normal(size=(1000, 3)), 9 + rng.normal(size=(3000, 3))]
+    learned, ignored = (
+        MemStream(3, 0).score(Records(rows, None, np.arange(4000), np.r_[np.ones(1000), np.full(3000, weight)]))[-100:]
+        for weight in (1, 0)
+    )
+    assert learned.mean() < 3 < ignored.min()
+
+
+@pytest.mark.parametrize(
+    ("numbers", "categories", "weights", "message"),
+    [
+        ([1, 2], None, 1, "numbers must be a matrix"),
+        (None, [1, 2], 1, "categories must be a matrix"),
+        (None, [[1.5], [2]], 1, "categories must be integers"),
+        ([[1], [np.nan]], None, 1, "row 1 has a number that is not finite"),
+        ([[1], [2]], None, [1, np.nan], "weights"),
+    ],
+)
+def test_bad_records_are_refused(numbers, categories, weights, message):
+    with pytest.raises(ValueError, match=message):
+        Records(numbers, categories, [1, 2], weights)
+
+
+def test_levels_may_be_a_numpy_integer():
+    batch = Records(None, [[0], [2]], [1, 1])
+    assert one_hot(batch, batch.categories.max() + 1).tolist() == [[1, 0, 0], [0, 0, 1]]
 
 
 def with_anomalies(rng, rows):
@@ -219,6 +256,8 @@ def test_extreme_numbers_get_finite_scores(rng, beta):
         {"width": 4},
         {"levels": [3]},
         {"retrain_every": 0},
+        {"retrain_every": 2.5},
+        {"encoder": "autoencoder", "width": 10**6},
     ],
 )
 def test_bad_settings_are_refused(settings):

@@ -89,6 +89,21 @@ def test_the_feature_that_bursts_is_blamed(feature):
     assert parts[-1].argmax() == feature
 
 
+@pytest.mark.parametrize("feature", [0, 7, 19])
+def test_with_an_encoder_a_feature_is_blamed_and_not_a_part_of_the_code(feature):
+    table = np.random.default_rng(0).integers(0, 50, (2000, 20))
+    table[-20:, feature] = 5000
+    encoder = fit_encoder("pca", table[:256], detector="mstream")
+    scores, parts = MStream(20, 0, encoder=encoder).explain(Records(table, None, np.arange(2000) // 20))
+    assert parts.shape == (2000, 21) and parts[-1, :20].argmax() == feature
+    np.testing.assert_allclose(np.log1p(parts.sum(axis=1)), scores)
+
+
+def test_an_encoder_must_be_fitted_already():
+    with pytest.raises(TypeError, match="fit_encoder"):
+        MStream(3, 0, encoder="pca")
+
+
 def test_the_wrong_widths_are_refused():
     with pytest.raises(ValueError, match="3 numbers and 1 categories"):
         MStream(3, 1).score(stream())

@@ -81,6 +81,10 @@ SAVED_AS = {
     "title and empty rows": lambda table: "Monday,,,\n\n" + table.write_csv().replace("\n", "\n,,,\n", 5) + "\n\n",
     "upper case": lambda table: table.write_csv().upper(),
     "pandas's index": lambda table: table.to_pandas().to_csv(),
+    "comments": lambda table: "# Monday\n# Rows: 3, kinds: 2\n" + table.write_csv(),
+    "commented header": lambda table: "# Monday\n# " + table.write_csv(separator=" "),
+    "aligned with spaces": lambda table: table.to_pandas().to_string(index=False),
+    "two unnamed index columns": lambda table: table.to_pandas().set_index([np.arange(len(table))] * 2).to_csv(),
     "parquet": lambda table: table.to_pandas().to_parquet(),
 }
 
@@ -92,15 +96,57 @@ def test_a_table_as_people_save_it(score, form, table, name):
 
 
 def test_edges_without_a_header(score):
-    assert (
-        score(EDGES.drop("label").write_csv(include_header=False), "midas")[0] == score(EDGES.write_csv(), "midas")[0]
-    )
+    expected, comments = score(EDGES.write_csv(), "midas")[0], "# Directed graph\n# Nodes: 40 Edges: 2000\n"
+    assert score(comments + EDGES.drop("label").write_csv(include_header=False, separator=" "), "midas")[0] == expected
+    weighted = EDGES.select("src", "dst", "label", "tick").write_csv(include_header=False)
+    assert score(weighted, "midas", "--ignore", "3")[0] == expected
+
+
+@pytest.mark.parametrize("first", ["1,,3,4", "1,,,4", "NA,2,3,4", "0,1,2,0"])
+def test_without_a_header_the_first_row_is_kept(score, first):
+    rows = first + "\n1,?,?,?\n" + "".join(f"{n % 3},{n % 5},{n % 7},{n % 2}\n" for n in range(40))
+    scores, printed = score(rows, "memstream")
+    assert scores == score("a,b,c,d\n" + rows, "memstream")[0]
+    assert "Header   none" in printed
+
+
+@pytest.mark.parametrize("text", ["0,1,2,3\n5,6,7,8\n", "0,1,2,kind\n5,6,7,x\n", ",0,1\n0,6,7\n"])
+def test_the_numbers_that_pandas_gives_to_columns_are_a_header(score, text):
+    assert len(score(text, "mstream")[0]) == 1
 
 
 def test_a_missing_number_takes_the_one_above(score):
-    scores, printed = score("a,b\n1,2\n-3,5\nNA,\n4,4\n", "memstream")
-    assert scores == score("a,b\n1,2\n-3,5\n-3,5\n4,4\n", "memstream")[0]
-    assert "2, first at line 4" in printed
+    table = RECORDS.drop("label").write_csv()
+    scores, printed = score(table + "-3,5,tcp\nNA,,tcp\n", "memstream")
+    assert scores == score(table + "-3,5,tcp\n-3,5,tcp\n", "memstream")[0]
+    assert scores != score(table + "-3,5,tcp\n0,0,tcp\n", "memstream")[0]
+    assert "2, first at line 1,003" in printed
+
+
+def test_a_no_break_space_is_a_space(score):
+    table = "src,dst,tick\na,mail server,1\na,mail server,2\n"
+    assert score(table.replace(" ", "\xa0", 1), "midas")[0] == score(table, "midas")[0]
+
+
+def test_labels_may_have_decimal_commas(score):
+    assert "1 of 2 are anomalies" in score("a;y\n1,5;0,0\n2;1,0\n", "mstream", "--label", "y")[1]
+
+
+def test_parquet_durations_are_numbers_and_bytes_are_text(score):
+    plain = RECORDS.with_columns(pl.col("size").cast(int))
+    typed = plain.with_columns(size=pl.duration(seconds="size"), proto=pl.col("proto").cast(pl.Binary))
+    assert score(typed.to_pandas().to_parquet(), "memstream")[0] == score(plain.write_csv(), "memstream")[0]
+
+
+def test_a_parquet_nan_is_a_missing_host(score, tmp_path):
+    pl.DataFrame({"src": [1, np.nan], "dst": [1, 2], "tick": [1, 2]}, strict=False).write_parquet(tmp_path / "nan")
+    assert "row 2: src is empty" in score((tmp_path / "nan").read_bytes(), "midas", fails=True)
+
+
+def test_too_many_words_are_refused(score, tmp_path):
+    table = pl.DataFrame({f"c{n}": [f"word{row}" for row in range(64)] for n in range(65)}).write_csv()
+    assert "the limit is 4,096 features" in score(table, "memstream", fails=True)
+    assert "over 4,096" in run("train", tmp_path / "table", "-o", tmp_path / "encoder.npz", "--encoder", "pca").output
 
 
 def test_a_tick_that_steps_back_counts_as_the_latest(score):
@@ -120,6 +166,15 @@ def test_a_tick_that_steps_back_counts_as_the_latest(score):
         ("src,dst,tick\n1,2,1\n\n1,,2\n", "midas", "line 4: dst is empty"),
         ("src,dst,tick\n1,2,1\n1,2,1.5\n", "midas", "line 3: tick is '1.5', not a whole number"),
         ("src,dst,tick\n1,2,1\n1,2,1\n1,2,1\n1,2,1,9\n", "midas", "line 5 has more than the 3 fields"),
+        ("src,dst,tick\n1,2,1\nNA,2,2\n", "midas", "line 3: src is 'NA', which marks a missing host"),
+        ("1,2,1,1700\n1,2,1,1701\n", "midas", "three columns, src, dst and tick; this has 4"),
+        ("src,dst,tick\n1,2,1\n", f"midas --set seed={2**64}", "seed: Input should be less than"),
+        ("a b c\n1 2 3\n1   3\n1 2 3\n", "mstream", "line 3 has fewer than the 3 fields"),
+        ('a,b\n1,"x\ny"\n2,z\n3,z\nten,z\n', "mstream", "line 6: a is 'ten'"),
+        ("*,b\n1,1\n", "mstream", "rename the column *"),
+        ("a,b\n1,1\n", "mstream --set encoder=pac", "neither a file nor one of identity, pca"),
+        ("a,b\n1,1\n", "mstream --set encoder=bottleneck", "needs --label"),
+        ("a,b\nx,y\n", "mstream --set encoder=pca", "no numeric column"),
         ("a,b\n1,1\n2,2\nabout 3,3\n", "mstream", "line 4: a is 'about 3', not a plain number"),
         ('a,b\n"1,200",1\n"2,500",2\n', "mstream", "line 2: a is '1,200', not a plain number"),
         ("a;b\n5;0,5\n1.032;2\n", "mstream", "line 3: a is '1.032', which may be a decimal or thousands"),
@@ -161,11 +216,28 @@ def test_an_encoder_trained_on_a_table_runs_without_torch(score, tmp_path, monke
     assert "which this table lacks" in score("a,b\n1,2\n", detector, "--set", f"encoder={encoder}", fails=True)
 
 
+def test_an_encoder_says_how_its_columns_are_read(score, tmp_path):
+    table, encoder = RECORDS.rename({"proto": "x=y"}).with_columns(port=pl.col("size").cast(int)), tmp_path / "e.npz"
+    table.write_csv(tmp_path / "records.csv")
+    assert run("train", tmp_path / "records.csv", "-o", encoder, "--encoder", "pca", "--text", "port").exit_code == 0
+    scores, printed = score(table.with_columns(new=1).write_csv(), "memstream", "--set", f"encoder={encoder}")
+    assert scores == score(table.write_csv(), "memstream", "--set", f"encoder={encoder}", "--text", "port")[0]
+    assert "Text     x=y, port" in printed and "Left out new, which the encoder was not fitted to" in printed
+
+
+def test_the_bottleneck_needs_both_labels(tmp_path):
+    pytest.importorskip("torch")
+    RECORDS.head(50).write_csv(tmp_path / "normal.csv")
+    result = run("train", tmp_path / "normal.csv", "-o", tmp_path / "e.npz", "--encoder=bottleneck", "--label=label")
+    assert "needs normal and anomalous rows" in result.output
+
+
 def test_training_without_torch_says_what_to_install(sample, tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "torch", None)
     result = run("train", sample, "-o", tmp_path / "encoder.npz")
     assert (result.exit_code, list(tmp_path.iterdir())) == (1, [])
     assert "needs torch" in result.output
+    assert "needs torch" in run("train", tmp_path / "not read", "-o", tmp_path / "encoder.npz").output
 
 
 def test_settings_seat_any_detector_and_give_it_an_encoder(sample, tmp_path):

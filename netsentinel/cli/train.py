@@ -32,6 +32,7 @@ def train(
         raise click.UsageError("the bottleneck needs a table with --label")
     with importing():
         from netsentinel.detectors import fit_encoder
+        from netsentinel.detectors.fitting import require_torch
         from netsentinel.inputs import is_traffic, open_source
         from netsentinel.outputs.single import replacing
         from netsentinel.stream import Stream
@@ -40,6 +41,8 @@ def train(
 
     with working():
         _check_replaceable(output, overwrite)
+        if kind != "pca":
+            require_torch(kind)  # before a long read
         with Stream(path) as stream, naming(path):
             if is_traffic(stream.head):
                 if any(columns.values()):

@@ -28,21 +28,31 @@ class Edges:
         self.dst = _integers(dst, "dst", self.tick.shape)
 
 
+def _matrix(values: ArrayLike | None, name: str, rows: int) -> Array:
+    matrix = np.empty((rows, 0)) if values is None else np.asarray(values)
+    if matrix.ndim != 2 or len(matrix) != rows:
+        raise ValueError(f"{name} must be a matrix with a row for each of {rows} ticks, not of shape {matrix.shape}")
+    return matrix
+
+
 class Records:
-    """Rows of finite numbers and of integer categories, each with a tick.
+    """Rows of finite numbers and of integer categories, each with a tick. Either matrix may be None.
 
     A row's weight, from 0 to 1, is the chance that a detector with a memory learns from it.
     """
 
-    def __init__(self, numbers: ArrayLike, categories: ArrayLike, tick: ArrayLike, weights: ArrayLike = 1) -> None:
+    def __init__(
+        self, numbers: ArrayLike | None, categories: ArrayLike | None, tick: ArrayLike, weights: ArrayLike = 1
+    ) -> None:
         self.tick = _integers(tick, "tick")
         self.weights = np.full(self.tick.shape, weights, np.float64)
-        self.numbers = np.require(numbers, np.float64, ["C", "W"])
-        self.categories = _integers(categories, "categories", (len(self.tick), np.shape(categories)[-1]))
-        if self.numbers.ndim != 2 or len(self.numbers) != len(self.tick):
-            raise ValueError(f"numbers must have a row for each tick, not the shape {self.numbers.shape}")
+        self.numbers = np.require(_matrix(numbers, "numbers", len(self.tick)), np.float64, ["C", "W"])
+        categories = _matrix(categories, "categories", len(self.tick))
+        self.categories = _integers(categories, "categories", categories.shape)
         if not np.isfinite(self.numbers).all():
             raise ValueError(f"row {np.argwhere(~np.isfinite(self.numbers))[0, 0]} has a number that is not finite")
+        if not (self.weights >= 0).all():
+            raise ValueError("weights must not be negative or NaN")
 
 
 Stream = TypeVar("Stream", Edges, Records)
@@ -61,5 +71,9 @@ class Detector(ABC, Generic[Stream]):
 
     def restore(self, state: Mapping[str, Array]) -> None:
         """Carry on from the state of a detector that had the same settings."""
-        for name, array in self.state().items():
+        own = self.state()
+        for name, array in own.items():
+            if name not in state or (state[name].shape, state[name].dtype) != (array.shape, array.dtype):
+                raise ValueError(f"the state is of another detector, or of other settings: its {name} does not fit")
+        for name, array in own.items():
             array[...] = state[name]

@@ -2,9 +2,9 @@
 
 import inspect
 from collections.abc import Mapping
-from typing import Any
+from typing import Annotated, Any
 
-from pydantic import TypeAdapter, ValidationError
+from pydantic import Field, TypeAdapter, ValidationError
 
 from netsentinel.detectors.anoedge_g import AnoEdgeG
 from netsentinel.detectors.anoedge_l import AnoEdgeL
@@ -28,6 +28,7 @@ EDGE_DETECTORS: dict[str, type[Detector[Any]]] = {
 }
 RECORD_DETECTORS: dict[str, type[Detector[Any]]] = {"mstream": MStream, "memstream": MemStream, "subspace": Subspace}
 DETECTORS = EDGE_DETECTORS | RECORD_DETECTORS
+Seed = Annotated[int, Field(ge=0, lt=2**63)]
 
 
 def settings_of(name: str) -> dict[str, Any]:
@@ -37,9 +38,9 @@ def settings_of(name: str) -> dict[str, Any]:
     return {each.name: each.annotation for each in parameters if each.kind == each.KEYWORD_ONLY}
 
 
-def make_detector(name: str, settings: Mapping[str, Any], widths: tuple[int, ...] = ()) -> Detector[Any]:
-    """From settings that a user typed. A record detector needs the `widths` of its numbers and its categories."""
-    known, checked = settings_of(name), {}
+def checked_settings(name: str, settings: Mapping[str, Any]) -> dict[str, Any]:
+    """What a user typed, as the types that the detector takes."""
+    known, checked = settings_of(name) | {"seed": Seed}, {}
     for key, value in settings.items():
         if key not in known:
             raise NetSentinelError(f"{name} has no setting {key}; it has {', '.join(known)}")
@@ -47,7 +48,12 @@ def make_detector(name: str, settings: Mapping[str, Any], widths: tuple[int, ...
             checked[key] = value if key == "encoder" else TypeAdapter(known[key]).validate_python(value)
         except ValidationError as error:
             raise NetSentinelError(f"{name}: {key}: {error.errors()[0]['msg']}") from None
+    return checked
+
+
+def make_detector(name: str, settings: Mapping[str, Any], widths: tuple[int, ...] = ()) -> Detector[Any]:
+    """From settings that a user typed. A record detector needs the `widths` of its numbers and its categories."""
     try:
-        return DETECTORS[name](*widths, **checked)
+        return DETECTORS[name](*widths, **checked_settings(name, settings))
     except (ValueError, OverflowError, MemoryError) as error:
         raise NetSentinelError(f"{name}: {error}") from None

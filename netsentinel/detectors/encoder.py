@@ -10,12 +10,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from netsentinel.compiled import Array
-from netsentinel.detectors.layer import ACTIVATIONS, Layer, encode_rows, new_layer
+from netsentinel.detectors.layer import ACTIVATIONS, FARTHEST, Layer, encode_rows, new_layer
 from netsentinel.errors import NetSentinelError, printable
 
 KINDS = ("identity", "pca", "bottleneck", "autoencoder")
 FORMAT_KEY, FORMAT = "netsentinel_encoder", 1
 HEAVIEST = 1e12  # of weights: codes then stay finite in single precision
+SLIGHT = 1e-9  # keeps a share defined when a feature is at its mean, or an output has no weights
 # Everything that NumPy and zipfile raise for bytes that are not what they expect.
 DAMAGE = (OSError, ValueError, TypeError, EOFError, RuntimeError, MemoryError, zipfile.BadZipFile, zlib.error)
 
@@ -63,9 +64,18 @@ class Encoder:
         """A code for each row, which does not depend on the other rows."""
         rows = np.require(np.atleast_2d(matrix), np.float64, ["C", "W"])
         self.check_inputs(rows.shape[1])
+        if not np.isfinite(rows).all():
+            raise ValueError("an encoder takes finite numbers")
         codes = np.empty((len(rows), self.width))
         encode_rows(self.layer(), self.mean, self.deviation, rows, codes)
         return codes
+
+    def share_out(self, rows: Array, amounts: Array) -> Array:
+        """Divide an amount for each [row, output] among the features, by how far each moved that output."""
+        with np.errstate(over="ignore"):
+            offsets = np.abs((rows - self.mean) / self.deviation).clip(SLIGHT, FARTHEST)
+        pulls = np.abs(self.weights) + SLIGHT
+        return offsets * (amounts / (offsets @ pulls) @ pulls.T)
 
     def save(self, path: Path | str) -> None:
         """Write an .npz of plain arrays, at exactly this path."""

@@ -25,7 +25,7 @@ def runs(start: int, stop: int, width: int) -> Iterator[slice]:
 
 
 def levels_of(categories: int, levels: Levels) -> list[int]:
-    each = [levels] * categories if isinstance(levels, int) else list(levels)
+    each = [levels] * categories if isinstance(levels, int | np.integer) else list(levels)
     if len(each) != categories or min(each, default=1) < 1:
         raise ValueError("levels must be a positive number, or one for each category")
     return each
@@ -55,13 +55,3 @@ def one_hot(batch: Records, levels: Levels = LEVELS, rows: slice = slice(None)) 
     matrix[:, : numbers.shape[1]] = numbers
     _set_ones(categories, np.array(each), numbers.shape[1], matrix)
     return matrix
-
-
-def one_hot_names(numbers: Sequence[str], categories: Sequence[str], levels: Levels = LEVELS) -> list[str]:
-    """What to call the columns of `one_hot`.
-
-    >>> one_hot_names(["bytes"], ["flag"], levels=2)
-    ['bytes', 'flag#0', 'flag#1']
-    """
-    each = zip(categories, levels_of(len(categories), levels), strict=True)
-    return [*numbers, *(f"{name}#{level}" for name, count in each for level in range(count))]

@@ -12,6 +12,7 @@ from netsentinel.detectors.encoder import KINDS, Encoder
 from netsentinel.errors import NetSentinelError
 
 REDUCED_WIDTH = 12
+MAX_FEATURES = 4096  # an encoder's memory, and its time for a row, go with their square
 LARGEST = 1e100  # numbers stop here, so that their squares can be summed
 
 
@@ -82,6 +83,11 @@ def fit_encoder(
 
 
 def check_width(kind: str, inputs: int, width: int) -> None:
+    if inputs > MAX_FEATURES or width > 2 * MAX_FEATURES:
+        raise ValueError(
+            f"the limit is {MAX_FEATURES:,} features, counting each level of a category, and codes twice as wide; "
+            f"this is {inputs:,} and {width:,}"
+        )
     if width < 1 or (kind == "pca" and width > inputs) or (kind == "identity" and width != inputs):
         raise ValueError(f"{kind} cannot make codes of {width} numbers from {inputs} features")
 

@@ -14,6 +14,7 @@ from netsentinel.detectors.layer import Layer, new_layer
 from netsentinel.detectors.memory import BETA_STEP, POLICIES, PROGRESS, SETTINGS, new_memory, rebuild, score_rows
 
 REPEAT = 0.01  # for each number of the code: rows nearer than this are as good as equal
+UNSCORED = 16  # the first records: deviations from fewer are so unsure that their scores would top any stream
 
 
 class MemStream(Detector[Records]):
@@ -35,14 +36,15 @@ class MemStream(Detector[Records]):
     - near repeats are seldom stored, so a flood does not flush the memory;
     - the mean and deviation move only when every code is made afresh.
 
-    Either way the first records fill the memory and are scored against those before them, categories get at most
-    `levels` one-hot columns each, and the default encoder is not the autoencoder, which needs torch.
+    Either way the first records fill the memory and are scored against those before them, the first 16 with 0.
+    Categories get at most `levels` one-hot columns each, and the default encoder is not the autoencoder, which needs
+    torch.
 
     >>> rng = np.random.default_rng(1)
     >>> numbers = rng.uniform(-2, 2, (1000, 1)) * [1, 2] + rng.normal(0, 0.1, (1000, 2))
     >>> numbers[900] = 1.5, -3  # each is usual, but not beside the other
-    >>> scores = MemStream(numbers=2, categories=0).score(Records(numbers, np.zeros((1000, 0)), np.arange(1000)))
-    >>> int(scores[256:].argmax()) + 256
+    >>> scores = MemStream(numbers=2, categories=0).score(Records(numbers, None, np.arange(1000)))
+    >>> int(scores[50:].argmax()) + 50
     900
     """
 
@@ -65,8 +67,10 @@ class MemStream(Detector[Records]):
     ) -> None:
         if memory < 2 or not 0 <= gamma <= 1 or neighbours < 1:
             raise ValueError("memory must be at least 2, gamma between 0 and 1, and neighbours at least 1")
-        if (beta is not None and not beta >= 0) or (retrain_every is not None and retrain_every < 1):
-            raise ValueError("beta must not be negative, and retrain_every must be at least 1")
+        if (beta is not None and not beta >= 0) or (
+            retrain_every is not None and (retrain_every < 1 or retrain_every % 1)
+        ):
+            raise ValueError("beta must not be negative, and retrain_every must be a whole number from 1")
         if not 0 < admit <= 0.99:
             raise ValueError("admit must be above 0 and at most 0.99")
         if replacement not in POLICIES:
@@ -106,7 +110,7 @@ class MemStream(Detector[Records]):
     def score(self, batch: Records) -> Array:
         check_widths(batch, self._widths)
         scores = np.empty(len(batch.tick))
-        start = 0
+        start, unscored = 0, max(min(UNSCORED, self._slots) - self._seen, 0)
         while start < len(scores):
             fit_at = start + self._until_fit()
             stop = int(min(fit_at, len(scores)))
@@ -118,6 +122,7 @@ class MemStream(Detector[Records]):
             if stop == fit_at:
                 self._fit()
             start = stop
+        scores[:unscored] = 0
         return scores
 
     def state(self) -> dict[str, Array]:

@@ -83,7 +83,7 @@ class Explained(NamedTuple):
     """Each score is log(1 + the sum of its parts)."""
 
     scores: Array
-    parts: Array  # [row, aspect]: each number (with an encoder, of the code), each category, and the whole record
+    parts: Array  # [row, aspect]: each number, each category, and the whole record
 
 
 class MStream(Detector[Records]):
@@ -118,7 +118,9 @@ class MStream(Detector[Records]):
         seed: int = 0,
     ) -> None:
         self._widths, self._encoder = (numbers, categories), encoder
-        if encoder:
+        if encoder is not None:
+            if not isinstance(encoder, Encoder):
+                raise TypeError('the encoder must come from fit_encoder(..., detector="mstream") or Encoder.load')
             encoder.check_inputs(numbers)
             numbers = encoder.width
         self._time = new_timeline(decay, horizon)
@@ -134,13 +136,19 @@ class MStream(Detector[Records]):
     def explain(self, batch: Records) -> Explained:
         """Use in place of `score`, to learn also what each feature added.
 
+        An encoder mixes the numbers, so theirs is then an estimate: see `Encoder.share_out`.
+
         >>> numbers = np.column_stack([np.arange(60) % 5, np.r_[np.arange(50) % 5, [9] * 10]])
-        >>> explained = MStream(2, 0).explain(Records(numbers, np.zeros((60, 0)), np.arange(60).clip(0, 50) // 5))
+        >>> explained = MStream(2, 0).explain(Records(numbers, None, np.arange(60).clip(0, 50) // 5))
         >>> int(explained.parts[-1, :2].argmax())
         1
         """
         parts = np.empty((len(batch.tick), len(self._model.sketches)))
-        return Explained(self._run(batch, parts), parts)
+        scores = self._run(batch, parts)
+        if self._encoder:
+            of_code, others = np.hsplit(parts, [self._encoder.width])
+            parts = np.hstack([self._encoder.share_out(batch.numbers, of_code), others])
+        return Explained(scores, parts)
 
     def state(self) -> dict[str, Array]:
         return {"time": self._time, "sketches": self._model.sketches, "low": self._model.low, "high": self._model.high}

@@ -34,8 +34,8 @@ class Subspace(Detector[Records]):
 
     >>> numbers = np.random.default_rng(1).normal(size=(500, 6))
     >>> numbers[400, 2] = 20
-    >>> scores = Subspace(numbers=6, categories=0).score(Records(numbers, np.zeros((500, 0)), np.arange(500)))
-    >>> int(scores[50:].argmax()) + 50
+    >>> scores = Subspace(numbers=6, categories=0).score(Records(numbers, None, np.arange(500)))
+    >>> int(scores.argmax())
     400
     """
 

@@ -9,11 +9,11 @@ import polars as pl
 
 from netsentinel.compiled import Array
 from netsentinel.detectors import AnoGraph, Edges, Encoder, Records, fit_encoder
-from netsentinel.detectors.catalogue import EDGE_DETECTORS, make_detector
+from netsentinel.detectors.catalogue import EDGE_DETECTORS, checked_settings, make_detector
 from netsentinel.detectors.encoder import KINDS
 from netsentinel.errors import NetSentinelError
 from netsentinel.metrics import average_precision, roc_auc
-from netsentinel.tables.streams import MAX_LEVELS, Reading, select
+from netsentinel.tables.streams import MAX_LEVELS, Reading
 
 FIRST_RECORDS = 256  # that MStream's paper fits its encoders to
 ANOMALOUS_WINDOW = 50  # attack edges, in AnoGraph's paper
@@ -25,10 +25,10 @@ def score_rows(reading: Reading, name: str, settings: Mapping[str, Any]) -> Arra
         if isinstance(detector, AnoGraph):
             return _score_windows(detector, edges, reading)
         return detector.score(edges)
-    records, more = _records(reading, name, settings)
-    return make_detector(name, {**settings, **more}, (records.numbers.shape[1], records.categories.shape[1])).score(
-        records
-    )
+    checked = checked_settings(name, settings)
+    records, more = _records(reading, name, checked)
+    widths = records.numbers.shape[1], records.categories.shape[1]
+    return make_detector(name, checked | more, widths).score(records)
 
 
 def grades(labels: pl.Series, scores: Array) -> Iterator[tuple[str, str]]:
@@ -57,22 +57,24 @@ def _score_windows(detector: AnoGraph, edges: Edges, reading: Reading) -> Array:
 
 def _records(reading: Reading, name: str, settings: Mapping[str, Any]) -> tuple[Records, dict[str, Any]]:
     """The records, and the settings that follow from them."""
-    numeric, text = reading.features()
     encoder = settings.get("encoder")
     if encoder is not None and encoder not in KINDS:
-        fitted = Encoder.load(Path(str(encoder)))
-        text, numeric = text if name == "mstream" else pl.DataFrame(), select(fitted.features, numeric, text)
-        return reading.records(numeric, text), {"encoder": fitted}
-    records = reading.records(numeric, text)
+        if not Path(encoder).exists():
+            raise NetSentinelError(f"the encoder {encoder} is neither a file nor one of {', '.join(KINDS)}")
+        fitted = Encoder.load(encoder)
+        return reading.records(*reading.features_for(fitted.features, name == "mstream")), {"encoder": fitted}
+    records = reading.records(*reading.features())
     if name == "mstream" and encoder is not None:
-        first = None if reading.labels is None else reading.labels[:FIRST_RECORDS].fill_null(False).to_numpy()
-        try:
-            fitted = fit_encoder(
-                encoder, records.numbers[:FIRST_RECORDS], first, detector=name, seed=int(settings.get("seed", 0))
-            )
-        except ValueError as error:
-            raise NetSentinelError(str(error)) from None
-        return records, {"encoder": fitted}
+        return records, {"encoder": _fit_to_first(encoder, records, reading.labels, settings.get("seed", 0))}
     if name == "memstream" and "levels" not in settings:
         return records, {"levels": (records.categories.max(axis=0) + 1).clip(max=MAX_LEVELS).tolist()}
     return records, {}
+
+
+def _fit_to_first(kind: str, records: Records, labels: pl.Series | None, seed: int) -> Encoder:
+    if not records.numbers.size:
+        raise NetSentinelError("there is no numeric column to encode")
+    if kind == "bottleneck" and labels is None:
+        raise NetSentinelError("the bottleneck needs --label")
+    first = None if labels is None else labels[:FIRST_RECORDS].fill_null(False).to_numpy()
+    return fit_encoder(kind, records.numbers[:FIRST_RECORDS], first, detector="mstream", seed=seed)

@@ -14,9 +14,9 @@ from netsentinel.tables import values
 from netsentinel.tables.read import Table, read_table
 
 EDGE_COLUMNS = {
-    "src": ("src", "source", "src_ip", "from", "1"),
-    "dst": ("dst", "dest", "destination", "target", "dst_ip", "dest_ip", "to", "2"),
-    "tick": ("tick", "time", "timestamp", "ts", "3"),
+    "src": ("src", "source", "src_ip", "from"),
+    "dst": ("dst", "dest", "destination", "target", "dst_ip", "dest_ip", "to"),
+    "tick": ("tick", "time", "timestamp", "ts"),
 }
 ROWS_PER_TICK, MIN_TICKS = 1000, 100  # the papers' for KDD; a small table still needs a past to compare with
 MAX_LEVELS = 64  # one-hot columns for a text column
@@ -28,7 +28,7 @@ def open_table(
     table = read_table(stream)
     labels = values.labels(table.column(label), normal) if label else None
     left_out = {table.column(name).name for name in [*ignore, *([label] if label else [])]}
-    notes = []
+    notes = [] if table.has_header else [("Header", "none, so the columns are called 1, 2...")]
     if "label" in table.columns and "label" not in left_out:
         notes.append(("Left out", "label; pass --label label to grade the scores by it"))
     columns = table.columns.drop(left_out | {"label"}, strict=False)
@@ -44,25 +44,35 @@ class Reading:
     notes: list[tuple[str, str]]  # how the table was read, as labelled lines
 
     def edges(self) -> Edges:
-        src, dst, tick = map(self._edge_column, EDGE_COLUMNS)
-        for column in (src, dst):
-            self.table.refuse(column.is_null(), column, "and an edge needs both of its ends")
-        hosts = (
-            pl.concat([src.cast(pl.String), dst.cast(pl.String)]) if src.dtype != dst.dtype else pl.concat([src, dst])
-        )
-        numbered = values.whole_numbers(hosts)
-        ends = values.codes(hosts) if numbered.has_nulls() else numbered.to_numpy()
+        src, dst, tick = map(self._edge_column, EDGE_COLUMNS) if self.table.has_header else self._three_columns()
         self.notes.append(("Edges", f"from {src.name} to {dst.name}, at {tick.name}"))
-        return Edges(ends[: len(src)], ends[len(src) :], self._ticks(tick))
+        return Edges(*values.hosts(self.table, src, dst, self.text), self._ticks(tick))
 
     def features(self) -> tuple[pl.DataFrame, pl.DataFrame]:
         """The numeric columns, each missing cell taking the value above it or else 0; and the text columns."""
+        return self._split(self._columns.drop("tick", strict=False), self.text)
+
+    def features_for(self, fitted: Sequence[str], keep_text: bool) -> tuple[pl.DataFrame, pl.DataFrame]:
+        """The features that an encoder was fitted to, in its order; and the text columns, if they are kept."""
         columns = self._columns.drop("tick", strict=False)
+        one_hot = {_column_of(feature, columns.columns) for feature in fitted if feature not in columns}
+        if not keep_text:
+            columns = columns.select(name for name in columns.columns if name in fitted or name in one_hot)
+        numeric, text = self._split(columns, [*self.text, *one_hot], fitted)
+        if unused := [name for name in self._columns.columns if name not in (*numeric.columns, *text.columns, "tick")]:
+            self.notes.append(("Left out", f"{_listed(unused)}, which the encoder was not fitted to"))
+        return select(fitted, numeric, text), text if keep_text else pl.DataFrame()
+
+    def _split(
+        self, columns: pl.DataFrame, as_text: Sequence[str], wanted: Sequence[str] | None = None
+    ) -> tuple[pl.DataFrame, pl.DataFrame]:
+        """Into numbers, only the `wanted` ones if those are given, and text."""
         if not columns.width:
             raise NetSentinelError("no column is left to be a feature")
-        found = {each.name: values.numbers(self.table, each) for each in columns if each.name not in self.text}
-        numeric = pl.DataFrame([column for column in found.values() if column is not None])
+        found = (values.numbers(self.table, each) for each in columns if each.name not in as_text)
+        numeric = pl.DataFrame([column for column in found if column is not None])
         text = columns.drop(numeric.columns)
+        numeric = numeric.select(name for name in numeric.columns if wanted is None or name in wanted)
         self.notes += [
             (kind, _listed(frame.columns)) for kind, frame in (("Numbers", numeric), ("Text", text)) if frame.width
         ]
@@ -89,6 +99,14 @@ class Reading:
             f"an edge table has the columns src, dst and tick; this has {_listed(self._columns.columns)}"
         )
 
+    def _three_columns(self) -> list[pl.Series]:
+        if self._columns.width != len(EDGE_COLUMNS):
+            raise NetSentinelError(
+                f"without a header an edge table has three columns, src, dst and tick; this has {self._columns.width}."
+                " Pass the number of any other to --ignore or --label"
+            )
+        return self._columns.get_columns()
+
     def _ticks(self, column: pl.Series) -> Array:
         ticks = values.ticks(self.table, column)
         if len(late := np.flatnonzero(ticks < np.maximum.accumulate(ticks))):
@@ -99,25 +117,32 @@ class Reading:
 
 def indicator_names(text: pl.DataFrame) -> list[str]:
     """One-hot features, as "column=word", for the commonest words of each column."""
-    return [
-        f"{column.name}={word}"
-        for column in text
-        for word, _ in sorted(values.words(column).value_counts(name="\0").rows(), key=lambda row: (-row[1], row[0]))[
-            :MAX_LEVELS
-        ]
-    ]
+    names = []
+    for column in text:
+        counts = values.words(column).alias("word").value_counts().sort("count", "word", descending=[True, False])
+        names += [f"{column.name}={word}" for word in counts["word"][:MAX_LEVELS]]
+    return names
+
+
+def _column_of(indicator: str, columns: Sequence[str]) -> str:
+    if not (found := [name for name in columns if indicator.startswith(f"{name}=")]):
+        raise NetSentinelError(f"the encoder was fitted to {indicator}, which this table lacks")
+    return max(found, key=len)
 
 
 def select(features: Sequence[str], numeric: pl.DataFrame, text: pl.DataFrame) -> pl.DataFrame:
     """The features that an encoder names, in its order."""
     words = {column.name: values.words(column) for column in text}
-    chosen = []
-    for feature in features:
-        name, _, word = feature.partition("=")
-        if feature not in numeric and name not in words:
-            raise NetSentinelError(f"the encoder was fitted to {feature}, which this table lacks")
-        chosen.append(numeric[feature] if feature in numeric else (words[name] == word).cast(pl.Float64).alias(feature))
-    return pl.DataFrame(chosen)
+
+    def column(feature: str) -> pl.Series:
+        if feature in numeric:
+            return numeric[feature]
+        if feature in text:
+            raise NetSentinelError(f"the encoder was fitted to {feature} as numbers, and here it is text")
+        name = _column_of(feature, text.columns)
+        return (words[name] == feature.removeprefix(f"{name}=")).cast(pl.Float64).alias(feature)
+
+    return pl.DataFrame(map(column, features))
 
 
 def _listed(names: Sequence[str]) -> str:

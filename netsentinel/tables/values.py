@@ -1,12 +1,14 @@
 """What a column holds: numbers, categories, ticks or labels. A doubtful cell stops the run with its place."""
 
+from collections.abc import Sequence
+
 import polars as pl
 
 from netsentinel.compiled import Array
 from netsentinel.errors import NetSentinelError
+from netsentinel.tables.layout import MISSING
 from netsentinel.tables.read import Table
 
-MISSING = ["na", "n/a", "#n/a", "nan", "null", "none", "?", "-"]
 TRUTH = {"true": "1", "false": "0"}
 NORMAL = ["0", "no", "normal", "benign", "inlier", "-"]
 DRESSED_NUMBER = r"^[-+\x{2212}(']?\p{Sc}? ?\d[\d.,' \x{a0}\x{202f}]*(?: ?[%\p{Sc})-])?$"  # such as $1,200.50
@@ -64,8 +66,8 @@ def ticks(table: Table, column: pl.Series) -> Array:
 
 
 def words(column: pl.Series) -> pl.Series:
-    """Text in which letter case makes no difference, and a missing cell is empty."""
-    return column.cast(pl.String).str.normalize().str.to_lowercase().fill_null("")
+    """Text in which letter case and the kind of space make no difference, and a missing cell is empty."""
+    return column.cast(pl.String).str.normalize("NFKC").str.to_lowercase().fill_null("")
 
 
 def codes(column: pl.Series) -> Array:
@@ -74,11 +76,25 @@ def codes(column: pl.Series) -> Array:
     return text.cast(pl.Enum(text.unique(maintain_order=True))).to_physical().cast(pl.Int64).to_numpy()
 
 
+def hosts(table: Table, src: pl.Series, dst: pl.Series, text: Sequence[str]) -> tuple[Array, Array]:
+    """A number for each end of each edge: the table's own, if all are whole numbers."""
+    for column in (src, dst):
+        table.refuse(column.is_null(), column, "and an edge needs both of its ends")
+        if column.dtype == pl.String and column.name not in text:
+            distinct = column.unique()
+            missing = column.is_in(distinct.filter(words(distinct).is_in(MISSING)).to_list())
+            table.refuse(missing, column, f"which marks a missing host; if it is a name, pass --text {column.name}")
+    ends = pl.concat([src, dst] if src.dtype == dst.dtype else [src.cast(pl.String), dst.cast(pl.String)])
+    numbered = whole_numbers(ends)
+    numbers = codes(ends) if numbered.has_nulls() else numbered.to_numpy()
+    return numbers[: len(src)], numbers[len(src) :]
+
+
 def labels(column: pl.Series, normal: str | None) -> pl.Series:
     """True for an anomaly, and null for a row without a label."""
 
     def plain(text: pl.Series) -> pl.Series:
-        return words(text).str.replace(r"\.0*$", "").replace(TRUTH)  # 1.0, and KDD's "normal."
+        return words(text).str.replace(r"[.,]0*$", "").replace(TRUTH)  # 1.0, and KDD's "normal."
 
     distinct = column.unique(maintain_order=True).drop_nulls()
     spelled = plain(distinct)
