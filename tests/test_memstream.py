@@ -10,7 +10,7 @@ from netsentinel.detectors.encoder import Encoder
 from netsentinel.detectors.features import one_hot
 from netsentinel.detectors.fitting import fit_encoder
 from netsentinel.detectors.memory import BETA_STEP, REPEATS_SKIPPED, WARM_UP_PACE
-from netsentinel.detectors.memstream import REPEAT, UNSCORED, MemStream
+from netsentinel.detectors.memstream import REPEAT, MemStream
 from netsentinel.errors import NetSentinelError
 from netsentinel.metrics import roc_auc
 
@@ -57,7 +57,7 @@ def slow_sensor(batch, slots, admit):
     standardise, stored, rebuild_at, repeat_tick, repeats = np.sign, 0, 0, 0, 0
     for row, tick in zip(batch.numbers, batch.tick, strict=True):
         score = min((abs(standardise(row) - standardise(kept)).sum() for kept in memory), default=0)
-        yield score
+        yield score * (len(memory) / slots) ** 2
         warming_up, within = stored < slots, score <= beta
         if score < repeat and not warming_up:
             repeats += 1
@@ -97,7 +97,7 @@ def test_the_sensor_equals_a_slow_version(rng, admit):
     rows[400:1600] = rows[399]
     batch = Records(rows, np.zeros((1800, 0)), np.arange(1800).clip(0, 500) // 20)
     scores = MemStream(3, 0, memory=12, admit=admit, encoder="identity").score(batch)
-    np.testing.assert_allclose(scores[12:], list(slow_sensor(batch, 12, admit))[12:], rtol=1e-4, atol=1e-4)
+    np.testing.assert_allclose(scores, list(slow_sensor(batch, 12, admit)), rtol=1e-4, atol=1e-4)
 
 
 @pytest.mark.parametrize("settings", [{}, {"beta": 3}, {"replacement": "lru", "gamma": 0.5}, {"retrain_every": 70}])
@@ -119,7 +119,6 @@ def test_the_first_records_do_not_outscore_an_anomaly(rng):
     rows[400] += 4
     scores = MemStream(8, 0).score(records(rows))
     assert scores.argmax() == 400
-    assert not scores[:UNSCORED].any() and scores[UNSCORED:].all()
 
 
 def test_a_weight_is_the_chance_of_learning(rng):

@@ -244,7 +244,7 @@ def test_settings_seat_any_detector_and_give_it_an_encoder(sample, tmp_path):
     config, out = tmp_path / "settings.yaml", tmp_path / "out"
     assert run("train", sample, "-o", tmp_path / "office.npz", "--encoder", "pca").exit_code == 0
     config.write_text(
-        f"panels: {{port-scan: {{learned: {list(NAMES)}}}}}\ndetectors: {{memstream: {{encoder: office.npz}}}}"
+        f"panels: {{scan: {{learned: {list(NAMES)}}}}}\ndetectors: {{memstream: {{encoder: office.npz}}}}"
     )
     result = analyze(sample, out, scores=True, config=config)
     assert (tuple(result.learned), len(result.alerts)) == (NAMES, 3)
@@ -258,7 +258,7 @@ def test_settings_seat_any_detector_and_give_it_an_encoder(sample, tmp_path):
     ("text", "message"),
     [
         ("panels: {portscan: {learned: midas}}", "the panels are"),
-        ("panels: {port-scan: {learned: [midas-x]}}", "the learned detectors are"),
+        ("panels: {scan: {learned: [midas-x]}}", "the learned detectors are"),
         ("detectors: {midas-r: {decay: 7}}", "decay must be between 0 and 1"),
         ("detectors: {memstream: {encoder: nowhere.npz}}", "nowhere.npz: no such file"),
         ("colour: red", "colour: Extra inputs"),

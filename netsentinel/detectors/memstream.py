@@ -14,7 +14,7 @@ from netsentinel.detectors.layer import Layer, new_layer
 from netsentinel.detectors.memory import BETA_STEP, POLICIES, PROGRESS, SETTINGS, new_memory, rebuild, score_rows
 
 REPEAT = 0.01  # for each number of the code: rows nearer than this are as good as equal
-UNSCORED = 16  # the first records: deviations from fewer are so unsure that their scores would top any stream
+FADE_IN = 16  # records: deviations from fewer are so unsure that their scores would top any stream
 
 
 class MemStream(Detector[Records]):
@@ -36,9 +36,9 @@ class MemStream(Detector[Records]):
     - near repeats are seldom stored, so a flood does not flush the memory;
     - the mean and deviation move only when every code is made afresh.
 
-    Either way the first records fill the memory and are scored against those before them, the first 16 with 0.
-    Categories get at most `levels` one-hot columns each, and the default encoder is not the autoencoder, which needs
-    torch.
+    Either way the first records fill the memory and are scored against those before them, and the first 16 scores
+    are scaled down. Categories get at most `levels` one-hot columns each, and the default encoder is not the
+    autoencoder, which needs torch.
 
     >>> rng = np.random.default_rng(1)
     >>> numbers = rng.uniform(-2, 2, (1000, 1)) * [1, 2] + rng.normal(0, 0.1, (1000, 2))
@@ -110,7 +110,7 @@ class MemStream(Detector[Records]):
     def score(self, batch: Records) -> Array:
         check_widths(batch, self._widths)
         scores = np.empty(len(batch.tick))
-        start, unscored = 0, max(min(UNSCORED, self._slots) - self._seen, 0)
+        start, seen = 0, self._seen
         while start < len(scores):
             fit_at = start + self._until_fit()
             stop = int(min(fit_at, len(scores)))
@@ -122,7 +122,8 @@ class MemStream(Detector[Records]):
             if stop == fit_at:
                 self._fit()
             start = stop
-        scores[:unscored] = 0
+        if seen < (unsure := min(FADE_IN, self._slots)):
+            scores[: unsure - seen] *= (np.arange(seen, unsure)[: len(scores)] / unsure) ** 2
         return scores
 
     def state(self) -> dict[str, Array]:
