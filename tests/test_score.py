@@ -171,6 +171,7 @@ def test_a_tick_that_steps_back_counts_as_the_latest(score):
         ("src,dst,tick\n1,2,1\n", f"midas --set seed={2**64}", "seed: Input should be less than"),
         ("a b c\n1 2 3\n1   3\n1 2 3\n", "mstream", "line 3 has fewer than the 3 fields"),
         ('a,b\n1,"x\ny"\n2,z\n3,z\nten,z\n', "mstream", "line 6: a is 'ten'"),
+        ("#separator \\x09\n#fields\ta\tb\n1\t2\n", "mstream", "this is a Zeek log"),
         ("*,b\n1,1\n", "mstream", "rename the column *"),
         ("a,b\n1,1\n", "mstream --set encoder=pac", "neither a file nor one of identity, pca"),
         ("a,b\n1,1\n", "mstream --set encoder=bottleneck", "needs --label"),
@@ -223,6 +224,13 @@ def test_an_encoder_says_how_its_columns_are_read(score, tmp_path):
     scores, printed = score(table.with_columns(new=1).write_csv(), "memstream", "--set", f"encoder={encoder}")
     assert scores == score(table.write_csv(), "memstream", "--set", f"encoder={encoder}", "--text", "port")[0]
     assert "Text     x=y, port" in printed and "Left out new, which the encoder was not fitted to" in printed
+
+
+def test_a_table_of_over_a_thousand_columns(score, tmp_path):
+    table, encoder = tmp_path / "wide.parquet", tmp_path / "encoder.npz"
+    pl.DataFrame(np.random.default_rng(0).normal(size=(20, 1100))).write_parquet(table)
+    assert run("train", table, "-o", encoder, "--encoder", "pca", "--detector", "mstream").exit_code == 0
+    assert len(score(table.read_bytes(), "mstream", "--set", f"encoder={encoder}")[0]) == 20
 
 
 def test_the_bottleneck_needs_both_labels(tmp_path):

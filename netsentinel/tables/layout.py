@@ -23,6 +23,8 @@ class Layout(NamedTuple):
 
 
 def find_layout(text: str) -> Layout:
+    if text.startswith("#separator "):
+        raise NetSentinelError("this is a Zeek log, not a plain table; `netsentinel analyze` reads those")
     lines = text.split("\n", SAMPLE_LINES)[:SAMPLE_LINES]
     comments = list(itertools.takewhile(lambda line: line.startswith("#"), lines))
     separator, width = _separator(lines[len(comments) :])

@@ -60,7 +60,7 @@ def _parquet(data: bytes) -> Table:
     if nested := [name for name, kind in frame.schema.items() if kind.is_nested()]:
         raise NetSentinelError(f"the column {nested[0]} holds lists or structures")
     frame.columns = _names(frame.columns)
-    return Table(pl.DataFrame(map(_plain, frame)), pl.int_range(1, len(frame) + 1, eager=True), None)
+    return Table(pl.DataFrame([_plain(column) for column in frame]), pl.int_range(1, len(frame) + 1, eager=True), None)
 
 
 def _plain(column: pl.Series) -> pl.Series:

@@ -142,7 +142,7 @@ def select(features: Sequence[str], numeric: pl.DataFrame, text: pl.DataFrame) -
         name = _column_of(feature, text.columns)
         return (words[name] == feature.removeprefix(f"{name}=")).cast(pl.Float64).alias(feature)
 
-    return pl.DataFrame(map(column, features))
+    return pl.DataFrame([column(feature) for feature in features])
 
 
 def _listed(names: Sequence[str]) -> str:
