@@ -24,7 +24,7 @@ def naming(path: Path | str) -> Iterator[None]:
 
 
 @contextmanager
-def explaining_os_errors(about: Path | None = None) -> Iterator[None]:
+def explaining_os_errors(about: Path | str | None = None) -> Iterator[None]:
     try:
         yield
     except BrokenPipeError:

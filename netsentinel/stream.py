@@ -19,6 +19,11 @@ STDIN = Path("-")
 GZIP_MAGIC = b"\x1f\x8b"
 ZSTD_MAGICS = (b"\x28\xb5\x2f\xfd", b"\x50\x2a\x4d\x18")  # pzstd begins with a frame to be skipped
 HEAD = 65_536
+TAIL = 256
+
+
+def name_of(path: Path) -> str:
+    return "standard input" if path == STDIN else str(path)
 
 
 class _Pipe(io.FileIO):
@@ -37,7 +42,7 @@ class Stream:
     """Reading never raises for damaged compression: the stream ends there, and `damage` says why."""
 
     def __init__(self, path: Path) -> None:
-        self.path = path
+        self.path, self.name = path, name_of(path)
         status = os.fstat(0) if path == STDIN else path.stat()
         ordinary = stat.S_ISREG(status.st_mode)
         self.is_pipe = path == STDIN or not ordinary
@@ -50,13 +55,19 @@ class Stream:
             self._packing, self._bytes = "gzip", gzip.GzipFile(fileobj=self._file)
         elif self._file.peek(4).startswith(ZSTD_MAGICS):
             self._packing, self._bytes = "zstd", zstd.ZstdFile(self._file)
-        self._unread = b""
-        self.head = self._unread = self.read(HEAD)
+        self.is_packed = self._bytes is not self._file
+        self.offset, self.tail = 0, b""  # how many bytes have been read, after unpacking, and the last of them
+        self.is_in_line = False  # `skip` stopped in the middle of a line
+        self._again = self._ahead = b""
+        self.head = self._peek(HEAD)
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
         if isinstance(self._file.raw, _Pipe):
             self._file.raw.abandoned = True
         self._file.close()
@@ -71,8 +82,38 @@ class Stream:
 
     def fill(self, buffer: memoryview) -> int:
         """Fill the buffer, unless the stream ends first, and return the number of bytes."""
-        filled = min(len(buffer), len(self._unread))
-        buffer[:filled], self._unread = self._unread[:filled], self._unread[filled:]
+        again = min(len(buffer), len(self._again))
+        buffer[:again], self._again = self._again[:again], self._again[again:]
+        filled = again + self._fill(buffer[again:])
+        self.offset += filled - again
+        self.tail = (self.tail + buffer[max(again, filled - TAIL) : filled])[-TAIL:]
+        return filled
+
+    def skip(self, offset: int) -> None:
+        """Go forward to an offset, or to the end."""
+        if not self.is_packed and not self.is_pipe and min(offset, self.size) - TAIL > self.offset + len(self._ahead):
+            self.offset, self._ahead = self._file.seek(min(offset, self.size) - TAIL), b""
+        scratch = memoryview(bytearray(min(offset, 1 << 20)))
+        while self.fill(scratch[: offset - self.offset]):
+            pass
+        self.is_in_line = self.tail[-1:] not in (b"", b"\n", b"\r")
+
+    def repeat(self, data: bytes) -> None:
+        """Put bytes that were read before the ones that were not."""
+        self._again = data
+
+    def has_more(self) -> bool:
+        """Whether any byte has yet to be read for the first time."""
+        return bool(self._ahead or self._peek(1))
+
+    def _peek(self, size: int) -> bytes:
+        buffer = memoryview(bytearray(size))
+        self._ahead = bytes(buffer[: self._fill(buffer)])
+        return self._ahead
+
+    def _fill(self, buffer: memoryview) -> int:
+        filled = min(len(buffer), len(self._ahead))
+        buffer[:filled], self._ahead = self._ahead[:filled], self._ahead[filled:]
         try:
             # One read at a time, so that an error loses nothing that came before it.
             while filled < len(buffer) and not self.damage and (count := self._bytes.readinto1(buffer[filled:])):

@@ -41,7 +41,7 @@ def test_the_script_makes_the_sample(sample, tmp_path):
         (b"", "the file is empty"),
         (gzip.compress(b""), "the file is empty"),
         (b"Dear diary", "unknown format"),
-        (b'{"ts":1.0,"id.orig_h":"10.0.0.1"}', "looks like JSON"),
+        (b'{\n  "ts": 1.0\n}', "looks like JSON"),
         (b"\x1f\x8bnonsense after the magic", "the gzip data is damaged"),
         (SCAN[:10], "cut off"),
         (SCAN[:24], "nothing after the header"),

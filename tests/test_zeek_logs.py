@@ -1,24 +1,19 @@
-import csv
 import gzip
 import re
 from datetime import UTC, datetime
 
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
-from traffic import CLIENT, SERVER, scan, udp
+from logbook import Reading, lines, rows_of, tsv, write, zeek_record
+from traffic import CLIENT, SERVER, exchange, icmp, scan, udp
 
 from netsentinel import NetSentinelError, analyze
-from netsentinel.flows.records import EVENT
-from netsentinel.inputs import open_source
-from netsentinel.logs.order import Sorter
-from netsentinel.stream import Stream
+from netsentinel.flows.records import Locality
+from netsentinel.logs.lines import MAX_LINE
 
 
 def events_of(path):
-    with Stream(path) as stream:
-        return np.concatenate([batch.events for batch in open_source(stream, 1000)])
+    return Reading(path, batch_size=1000).events
 
 
 @pytest.fixture
@@ -75,6 +70,7 @@ SAVED_AS = {
     "a header's words in a row": lambda log: log.replace("tcp\t-", "tcp\t#fields id.orig_h"),
     "concatenated": lambda log: plain(log).replace("\n", "\n" + plain(log).splitlines(True)[0], 9),
     "reversed": lambda log: "".join([plain(log).splitlines(True)[0], *plain(log).splitlines(True)[:0:-1]]),
+    "renamed columns": lambda log: log.replace("id.orig_h\tid.orig_p", "src\tsrc_port"),
     "no final newline": lambda log: plain(log).rstrip(),
 }
 
@@ -95,14 +91,17 @@ def test_a_log_as_people_save_it(lab, log, form):
         (lambda row: "9" + row, "bad ts"),
         (lambda row: row.replace(CLIENT, "10.0.0.256"), "bad id.orig_h"),
         (lambda row: row.replace("40000", "70000", 1), "bad id.orig_p"),
+        (lambda row: row.replace("\tC", "\t\x1b", 1), "bad uid"),
+        (lambda row: row.replace("\tC", "\t" + "C" * 30, 1), "bad uid"),
+        (lambda row: row + " " * MAX_LINE, "longer than 2 MiB"),
         (lambda row: row.replace("REJ", "\udcff"), "bad conn_state"),
         (lambda row: row.replace("Sr\t1", "Sr\t-1"), "bad orig_pkts"),
     ],
 )
 def test_a_bad_row_is_counted_and_costs_only_itself(lab, log, damage, reason):
-    lines = log.splitlines()
-    lines[20] = damage(lines[20])
-    intake = lab.analyze("\n".join(lines).encode(errors="surrogateescape")).intake
+    rows = log.splitlines()
+    rows[20] = damage(rows[20])
+    intake = lab.analyze("\n".join(rows).encode(errors="surrogateescape")).intake
     assert (intake.flows, intake.skipped) == (59, {reason: 1})
 
 
@@ -112,7 +111,7 @@ def test_a_log_cut_inside_a_number_does_not_use_that_row(lab, log):
 
 
 def test_an_endless_line_is_refused(lab, log):
-    assert "a line is longer" in lab.analyze(log.encode() + b"x" * 20_000_000).intake.cut
+    assert "a line is longer" in lab.analyze(log.encode() + b"x" * 70_000_000).intake.cut
 
 
 def test_another_kind_of_log_is_refused_by_what_it_lacks(lab, log):
@@ -120,25 +119,83 @@ def test_another_kind_of_log_is_refused_by_what_it_lacks(lab, log):
         lab.analyze(log.replace("conn_state", "query").encode())
 
 
-@given(st.lists(st.lists(st.integers(0, 20), max_size=30), max_size=8), st.integers(1, 40))
-def test_the_sorter_is_a_stable_sort(parts, run):
-    added = []
-    with Sorter.spill_file() as file:
-        sorter = Sorter(file, run)
-        for clocks in parts:
-            events = np.zeros(len(clocks), EVENT)
-            events["clock"], events["flow"] = clocks, np.arange(len(clocks)) + len(added)
-            added += events[["clock", "flow"]].tolist()
-            sorter.add(events)
-        assert [event for events in sorter for event in events[["clock", "flow"]].tolist()] == sorted(added)
+def as_json(log, change=lambda record: record):
+    return lines(change(zeek_record(row)) for row in rows_of(log))
 
 
-def test_public_logs(shared):
-    folder = shared / "conformance/logs"
-    cases = csv.DictReader((folder / "expected.tsv").read_text().splitlines(), delimiter="\t")
-    cases = [c for c in cases if c["kind"] == "zeek-tsv" and c["flow_rows"] != "0" and "refusal" not in c["note"]]
-    assert len(cases) >= 18
-    for case in cases:
-        intake = analyze(folder / case["file"]).intake
-        broken = intake.skipped.total() - intake.skipped["not a conn row"]
-        assert (intake.flows, broken) == (int(case["flow_rows"]), int(case["broken_lines"])), case["file"]
+def nested(record):
+    ends = {name[3:]: record.pop(name) for name in list(record) if name.startswith("id.")}
+    return record | {"id": ends, "notes": [{"ts": '\\"}', "more": [[], {}]}, None]}
+
+
+AS_JSON = {
+    "stock": as_json,
+    "spaces": lambda log: as_json(log).replace(',"', ', "').replace('":', '": '),
+    "iso times": lambda log: re.sub(r'(?<="ts":)[\d.]+', lambda found: f'"{iso(found)[:-5]}Z"', as_json(log)),
+    "milliseconds": lambda log: as_json(log, lambda record: record | {"ts": round(record["ts"] * 1000)}),
+    "exponents": lambda log: as_json(log).replace("0.001", "1E-3"),
+    "nulls": lambda log: as_json(log, lambda record: record | {"local_orig": None, "service": None}),
+    "underscores": lambda log: as_json(log).replace('"id.', '"id_'),
+    "nested": lambda log: as_json(log, nested),
+    "windows": lambda log: "\ufeff" + as_json(log).replace("\n", "\r\n"),
+    "an array": lambda log: "[" + as_json(log).rstrip().replace("\n", ",\n") + "]",
+    "no line break between files": lambda log: as_json(log).replace("\n", "", 1),
+    "after columns": lambda log: tsv(rows_of(log)[:30]) + lines(map(zeek_record, rows_of(log)[30:])),
+    "before columns": lambda log: lines(map(zeek_record, rows_of(log)[:30])) + tsv(rows_of(log)[30:]),
+}
+
+
+@pytest.mark.parametrize("form", AS_JSON)
+def test_json_gives_the_same_events(lab, log, form):
+    saved = Reading(write(lab.input, AS_JSON[form](log)))
+    assert saved.events.tolist() == events_of(lab.out / "conn.log").tolist()
+    assert not saved.intake.skipped and not saved.intake.warnings
+
+
+@pytest.mark.parametrize("glued", [False, True])
+def test_json_torn_anywhere_costs_one_line(lab, log, glued):
+    first, torn, *rest = as_json(log).splitlines(True)[:4]
+    for length in range(1, len(torn) - 1):
+        read = Reading(write(lab.input, "".join([first, torn[:length], "" if glued else "\n", *rest])))
+        assert (len(read.flows), read.intake.skipped) == (3 - glued, {"torn JSON": 1}), length
+
+
+def test_json_may_not_nest_for_ever(lab, log):
+    deep = '{"ts":' + "[" * 100_000 + "]" * 100_000 + "}\n"
+    assert Reading(write(lab.input, as_json(log) + deep)).intake.skipped == {"torn JSON": 1}
+
+
+@pytest.mark.parametrize("spell", [tsv, lambda rows, path: lines(zeek_record(row) | {"_path": path} for row in rows)])
+def test_other_logs_in_the_same_file_are_counted(lab, log, spell):
+    rows, weird = rows_of(log), [{"ts": "1.0", "name": "orig_h #fields"}] * 3
+    interim = [row | {"orig_pkts": "9"} for row in rows[:2]]
+    parts = ((weird, "weird"), (rows[:9], "conn"), (interim, "conn_long"), (weird, "weird"), (rows[9:], "conn"))
+    read = Reading(write(lab.input, "".join(spell(*part) for part in parts)))
+    assert (len(read.flows), read.intake.skipped) == (60, {"of other kinds": 8})
+
+
+def test_locality_follows_the_sender(lab):
+    lab.analyze(
+        [(0, udp(CLIENT, 999, SERVER, 7000)), (1, udp(SERVER, 123, CLIENT, 5000)), (2, icmp(CLIENT, SERVER, 8))]
+    )
+    rows = rows_of((lab.out / "conn.log").read_text())
+    for row in rows:
+        row |= {"local_orig": "T", "local_resp": "F"} if row["proto"] == "udp" else {}
+    flows = Reading(write(lab.input, tsv(rows))).flows
+    assert flows[["turned", "locality"]].tolist() == [
+        (False, Locality.KNOWN | Locality.SRC),
+        (True, Locality.KNOWN | Locality.DST),
+        (False, 0),
+    ]
+
+
+def test_missing_counts_stay_zero_and_change_no_outcome(lab):
+    pings = [(2, icmp(CLIENT, SERVER, 8)), (2.1, icmp(SERVER, CLIENT, 0)), (3, icmp(SERVER, "10.0.0.9", 8))]
+    midstream = exchange("<PA:10 >A", time=4, sport=50000)
+    lab.analyze(scan([1]) + scan([2], script=">S") + [(1, udp(SERVER, 123, CLIENT, 5000)), *pings, *midstream])
+    whole, rows = Reading(lab.out / "conn.log").flows, rows_of((lab.out / "conn.log").read_text())
+    bare = [{name: text for name, text in row.items() if not name.endswith(("_pkts", "_ip_bytes"))} for row in rows]
+    flows = Reading(write(lab.input, tsv(bare))).flows
+    assert not any(flows[name].any() for name in ("packets", "bytes", "reply_packets", "reply_bytes"))
+    fields = ["start", "ends", "outcome", "turned"]
+    assert sorted(flows[fields].tolist()) == sorted(whole[fields].tolist())

@@ -35,6 +35,15 @@ class Intake:
     skipped_files: Counter[str] = field(default_factory=Counter)  # by reason
     warnings: list[str] = field(default_factory=list)  # what may make the results less than the user expects
 
+    def add(self, other: "Intake") -> None:
+        """Take over a reader's account."""
+        self.format, self.cut = other.format, other.cut
+        self.files += other.files
+        self.skipped_files += other.skipped_files
+        self.skipped += other.skipped
+        self.noted += other.noted
+        self.warnings += other.warnings
+
     def warn_of_cut(self, name: object, cause: str) -> None:
         self.cut = cause
         self.warnings.append(f"{name}: {cause}; the results cover what came before")

@@ -1,38 +1,48 @@
 """Telling an input's format from its content."""
 
+import re
+
 from netsentinel.capture.reader import CaptureReader, is_capture
 from netsentinel.errors import NetSentinelError
 from netsentinel.flows.source import BATCH, Source
-from netsentinel.logs.zeek_layout import is_log
+from netsentinel.logs.file import LogFile, is_log, is_zeeks
+from netsentinel.logs.reader import LogReader
 from netsentinel.stream import Stream
 
-READABLE = "NetSentinel reads pcap, pcapng, Zeek TSV and Argus CSV, plain or as gzip or zstd"
+READABLE = "NetSentinel reads pcap, pcapng, Zeek logs, Suricata EVE and Argus CSV, plain or as gzip or zstd"
 
 # How other things that people try begin.
-OTHERS = {
-    b"{": "JSON",
-    b"BZh": "bzip2",
-    b"\xfd7zXZ": "xz",
-    b"PK\x03\x04": "a zip archive",
-    b"\x1f\x8b": "gzip inside another compression",
-    b"\x28\xb5\x2f\xfd": "zstd inside another compression",
-    b"\xff\xfe": "UTF-16 text",
-    b"\xfe\xff": "UTF-16 text",
+WRAPPERS = {
+    rb"BZh": "bzip2",
+    rb"\xfd7zXZ": "xz",
+    rb"\x04\x22\x4d\x18": "lz4",
+    rb"PK\x03\x04": "a zip archive",
+    rb"(?s).{257}ustar": "a tar archive",
+    rb"\x1f\x8b|\x28\xb5\x2f\xfd": "a file that was compressed twice",
+    rb"\xff\xfe|\xfe\xff": "UTF-16 text",
+}
+HINTS = {
+    rb"\s*[\[{]": "JSON, but not one Zeek or EVE record to a line (jq -c writes that)",
+    rb"\d{9,10}\.\d+\t": "Zeek rows without their header (zeek-cut -c keeps it)",
 }
 
 
-def _other(head: bytes) -> str | None:
-    return next((name for start, name in OTHERS.items() if head.startswith(start)), None)
+def _first_match(head: bytes, names: dict[bytes, str]) -> str | None:
+    return next((name for start, name in names.items() if re.match(start, head)), None)
 
 
 def is_traffic(head: bytes) -> bool:
-    return is_capture(head) or (not _other(head) and is_log(head))
+    return is_capture(head) or (not _first_match(head, WRAPPERS) and is_log(head))
+
+
+def may_hide_traffic(stream: Stream) -> bool:
+    return bool(stream.damage or _first_match(stream.head, WRAPPERS))
 
 
 def why_unreadable(stream: Stream) -> str:
     if not stream.head:
         return stream.damage or "the file is empty"
-    other = _other(stream.head)
+    other = _first_match(stream.head, WRAPPERS | HINTS)
     return f"{f'this looks like {other}' if other else stream.damage or 'unknown format'}; {READABLE}"
 
 
@@ -42,6 +52,4 @@ def open_source(stream: Stream, batch_size: int = BATCH) -> Source:
         return CaptureReader([stream], stream.size, batch_size)
     if not is_traffic(stream.head):
         raise NetSentinelError(why_unreadable(stream))
-    from netsentinel.logs.reader import LogReader  # brings in Polars, which a capture has no need of
-
-    return LogReader([stream], stream.size, batch_size)
+    return LogReader([LogFile(stream)], stream.size, batch_size, mixed=not is_zeeks(stream.head))

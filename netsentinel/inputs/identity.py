@@ -1,18 +1,18 @@
 """Whether today's input is the one that was analysed before. It may have grown, or been rotated or compressed."""
 
 import os
+from contextlib import suppress
 
-from pydantic import BaseModel
-
-from netsentinel.inputs.finding import is_folder
-from netsentinel.inputs.marks import Mark, Marks, digest
+from netsentinel.inputs.finding import Found, is_folder
+from netsentinel.inputs.manifest import Identity
+from netsentinel.inputs.marks import Marks, digest
 from netsentinel.inputs.source import Inputs
 
+__all__ = ["Identity", "identity_of", "is_same_input"]
 
-class Identity(BaseModel):
-    name: str  # for messages; it is the content that tells inputs apart
-    folders: list[str]  # digests of their paths
-    files: list[Mark]
+
+def _plain_size(file: Found) -> int:
+    return 0 if file.is_packed else file.size
 
 
 def _folders(inputs: Inputs) -> list[str]:
@@ -20,16 +20,22 @@ def _folders(inputs: Inputs) -> list[str]:
 
 
 def identity_of(inputs: Inputs) -> Identity:
-    return Identity(name=ascii(inputs.name)[1:-1], folders=_folders(inputs), files=[file.mark for file in inputs.files])
+    files = [(file.mark, _plain_size(file)) for file in inputs.files]
+    return Identity(name=ascii(inputs.name)[1:-1], folders=_folders(inputs), files=files)
 
 
 def is_same_input(inputs: Inputs, earlier: Identity) -> bool:
     """Every earlier file must still be there, but for a folder one is enough, since old logs expire."""
+    if inputs.is_continuation:
+        return True
     same_folders = bool(earlier.folders) and earlier.folders == _folders(inputs)
-    marks, missing = Marks(earlier.files), set(earlier.files)
+    missing = dict(earlier.files)
+    marks = Marks(missing)
     for file in inputs.files:
-        present = {file.mark} if file.mark in missing else marks.of_beginnings(file.head())
-        missing -= present
-        if not missing or (present and same_folders):
-            return True
+        with suppress(FileNotFoundError):
+            for mark in marks.of_beginnings(file.head()) & missing.keys():
+                if not 0 < _plain_size(file) < missing[mark]:
+                    del missing[mark]
+                    if same_folders or not missing:
+                        return True
     return False

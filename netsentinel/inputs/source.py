@@ -6,112 +6,123 @@ from os import PathLike
 from pathlib import Path
 from typing import Any, Self, TypeAlias
 
-from netsentinel.capture.reader import CaptureReader
+from netsentinel.capture.reader import CONTAINERS, CaptureReader
 from netsentinel.errors import NetSentinelError, naming
-from netsentinel.flows.source import BATCH, Batch, Intake, Source, itemise
-from netsentinel.inputs.finding import Found, files_under, is_folder, look_at
-from netsentinel.stream import STDIN, Stream
+from netsentinel.flows.source import BATCH, Batch, Intake, itemise
+from netsentinel.inputs.bookmarks import Bookmarks, Unread
+from netsentinel.inputs.choosing import choose, may_overlap
+from netsentinel.inputs.finding import Found, find, skip_unreadable
+from netsentinel.inputs.resume import Reached
+from netsentinel.logs.file import LogFile
+from netsentinel.logs.reader import LogReader
+from netsentinel.stream import Stream, name_of
 
 Paths: TypeAlias = str | PathLike[str] | Iterable[str | PathLike[str]]
 
 
 class Inputs:
-    """Files, folders and `-`. Entering it finds them and tells their formats."""
+    """Files, folders and `-`. Entering it finds them and tells their formats.
 
-    def __init__(self, paths: Paths, batch_size: int = BATCH, bpf: str | None = None) -> None:
+    To go on from an earlier run, give its `reached()` as `resume`; an empty dictionary begins such a series of runs.
+    """
+
+    def __init__(
+        self, paths: Paths, batch_size: int = BATCH, bpf: str | None = None, resume: dict[str, Any] | None = None
+    ) -> None:
         self.paths = [Path(paths)] if isinstance(paths, str | PathLike) else list(dict.fromkeys(map(Path, paths)))
         if not self.paths:
             raise ValueError("there must be at least one input")
-        first = "standard input" if self.paths[0] == STDIN else str(self.paths[0])
-        self.name = f"{first} and {len(self.paths) - 1:,} more" if self.paths[1:] else first
-        self.files: list[Found] = []
+        self.name = name_of(self.paths[0]) + (f" and {len(self.paths) - 1:,} more" if self.paths[1:] else "")
         self.intake = Intake("")
-        self._batch_size, self._bpf = batch_size, bpf
+        self._batch_size, self._bpf, self._patient = batch_size, bpf, resume is not None
+        self._reached = Reached.load(resume or {})
+        self._bookmarks = Bookmarks(self._reached.bookmarks())
+        self.is_continuation = bool(self._reached.files)
 
     def __enter__(self) -> Self:
-        with ExitStack() as self._stack:
-            found = list(self._find())
+        with ExitStack() as stack:
+            found = list(find(self.paths, stack, self.intake))
             with naming(self.name):
-                self._choose(found)
-                self._source = self._open()
-            self._stack = self._stack.pop_all()
-        self.meters_packets = self._source.meters_packets
+                self.files = choose(found, self.paths, self.intake, filtered=bool(self._bpf))
+            self._reader = self._new_reader()
+            self._stack = stack.pop_all()
+        self.meters_packets = self._reader.meters_packets
         return self
 
-    def __exit__(self, *failure: Any) -> None:
+    def __exit__(self, *_: object) -> None:
         self._stack.close()
 
     def progress(self) -> float:
-        return self._source.progress()
+        return self._reader.progress()
 
     def __iter__(self) -> Generator[Batch, None, None]:
-        events = 0
-        with naming(self.name), closing(iter(self._source)) as batches:
+        clock, begun = self._reached.clock, False
+        with naming(self.name), closing(iter(self._reader)) as batches:
             for batch in batches:
-                events += len(batch.events)
+                if not begun and len(batch.events):
+                    begun, first = True, int(batch.events["clock"][0])
+                    last = self._reader.latest if isinstance(self._reader, LogReader) else first
+                    clock.begin(first, last, self.intake.noted)
+                clock.follow(batch, self.intake.noted)
                 yield batch
             self._account()
-            if not events:
+            if not begun and not (self.is_continuation and self._is_merely_quiet()):
                 raise NetSentinelError(f"no flows: {self._why_no_flows()}")
 
-    def _find(self) -> Iterator[Found]:
-        errors: list[OSError] = []
-        for path in self.paths:
-            if not is_folder(path):
-                yield look_at(path, self._stack)
-                continue
-            for file in files_under(path, errors):
-                try:
-                    yield look_at(file, self._stack)
-                except OSError as error:
-                    errors.append(error)
-        for failure in errors:
-            self.intake.skipped_files["unreadable"] += 1
-            self.intake.warnings.append(f"{failure.filename}: {str(failure.strerror).lower()}")
+    def reached(self) -> dict[str, Any]:
+        """What has been read, fit for JSON. Ask after the last batch."""
+        self._reached.set_bookmarks(self._bookmarks.to_keep())
+        return self._reached.model_dump(mode="json")
 
-    def _choose(self, found: list[Found]) -> None:
-        if [file.path for file in found] == self.paths[:1] and found[0].refusal:
-            raise NetSentinelError(found[0].refusal)
-        for file in found:
-            if file.refusal:
-                self.intake.skipped_files["of another format" if file.mark.length else "empty"] += 1
-                if file.path in self.paths:
-                    self.intake.warnings.append(f"{file.path}: {file.refusal}")
-        self.files = [file for file in found if not file.refusal]
-        if not self.files:
-            skipped = itemise(self.intake.skipped_files)
-            raise NetSentinelError(f"no captures or logs (files: {skipped})" if skipped else "there are no files")
+    def _new_reader(self) -> CaptureReader | LogReader:
+        size = sum(file.size for file in self.files)
+        if self.files[0].is_capture:
+            return CaptureReader(self._captures(), size, self._batch_size, self._bpf)
+        reader = LogReader(self._logs(), size, self._batch_size, mixed=may_overlap(self.files))
+        reader.waiting_alerts = self._reached.alerts
+        return reader
 
-    def _open(self) -> Source:
-        if self._bpf is not None:
-            raise NetSentinelError("--filter is for captures, and this is a log")
-        if any(file.is_capture for file in self.files):
-            if len(self.files) > 1:
-                raise NetSentinelError("a capture must be the only input")
-            return CaptureReader(
-                [self._stack.enter_context(self.files[0].open())], self.files[0].size, self._batch_size
-            )
-        from netsentinel.logs.reader import LogReader  # brings in Polars, which a capture has no need of
-
-        return LogReader(self._streams(), sum(file.size for file in self.files), self._batch_size)
-
-    def _streams(self) -> Iterator[Stream]:
+    def _unread(self) -> Iterator[tuple[Found, Unread]]:
         for file in self.files:
-            with file.open() as stream:
-                yield stream
+            if self._patient and file.is_damaged:  # too little of it is there to tell whether it is a copy
+                self.intake.skipped_files["half compressed"] += 1
+                continue
+            try:
+                unread = self._bookmarks.open_unread(file)
+            except FileNotFoundError as error:
+                skip_unreadable(error, self.intake)
+                continue
+            if unread:
+                with unread.stream:
+                    yield file, unread
+            else:
+                self.intake.skipped_files["already read"] += 1
+
+    def _captures(self) -> Iterator[Stream]:
+        for file, unread in self._unread():
+            yield unread.stream
+            self._bookmarks.note(file, unread)
+            self.intake.files[CONTAINERS[unread.stream.head[:4]].name] += 1
+
+    def _logs(self) -> Iterator[LogFile]:
+        for file, unread in self._unread():
+            log = LogFile(unread.stream, unread.after.header if unread.after else "", self._patient)
+            yield log
+            self._bookmarks.note(file, unread, log.unfinished, log.header)
 
     def _account(self) -> None:
-        ours, theirs = self.intake, self._source.intake
-        ours.format, ours.cut = theirs.format, theirs.cut
-        ours.files = theirs.files or type(ours.files)({theirs.format: len(self.files)})
-        ours.skipped_files += theirs.skipped_files
-        ours.skipped += theirs.skipped
-        ours.noted += theirs.noted
-        ours.warnings += theirs.warnings
+        theirs = self._reader.intake
         if self.meters_packets and theirs.cut:
-            ours.warn_of_cut(self.name, theirs.cut)
+            theirs.warn_of_cut(self.name, theirs.cut)
+        self.intake.add(theirs)
+
+    def _is_merely_quiet(self) -> bool:
+        """Nothing new is no failure, but new rows that are all bad are one."""
+        return not any(reason.startswith(("bad", "wrong")) for reason in self.intake.skipped)
 
     def _why_no_flows(self) -> str:
+        if isinstance(self._reader, LogReader) and (cause := self._reader.why_no_flows()):
+            return cause
         if self.intake.skipped.total():
             return f"everything was skipped ({itemise(self.intake.skipped)})"
         return self.intake.cut or "there is nothing after the header"

@@ -1,80 +1,116 @@
-"""Putting events in clock order in bounded memory. A log is written as flows end, hours out of order."""
+"""Sorting records in bounded memory. A log is written as flows end, hours out of order."""
 
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import IO
 
 import numpy as np
 
 from netsentinel.compiled import Array
-from netsentinel.flows.records import EVENT, join_events
+from netsentinel.errors import explaining_os_errors
 
-RUN = 262_144  # events sorted in memory at once
-
-
-def _sorted(parts: list[Array]) -> Array:
-    events = join_events(parts)
-    return events.take(np.argsort(events["clock"], kind="stable"))
+RUN_BYTES = 1 << 24  # sorted in memory at once
+BLOCK = 128  # records
 
 
-class _Run:
-    """Sorted events in the spill file, of which a few are in memory."""
-
-    def __init__(self, file: IO[bytes], events: Array) -> None:
-        self._file, self._at, self.unread = file, file.tell(), len(events)
-        file.write(events.view(np.uint8).data)
-        self.held = np.empty(0, EVENT)
-
-    def top_up(self, count: int) -> None:
-        count = min(count - len(self.held), self.unread)
-        if count > 0:
-            self._file.seek(self._at)
-            data = self._file.read(count * EVENT.itemsize)
-            self.held = np.frombuffer(self.held.tobytes() + data, EVENT)
-            self._at, self.unread = self._at + len(data), self.unread - count
-
-    def take(self, clock: int, inclusive: bool) -> Array:
-        count = np.searchsorted(self.held["clock"], clock, "right" if inclusive else "left")
-        taken, self.held = self.held[:count], self.held[count:]
-        return taken
+def _ascending(keys: Sequence[Array]) -> Array:
+    """The order of the distinct rows of these columns."""
+    first = np.ascontiguousarray(keys[0])
+    nearly_sorted = np.count_nonzero(first[64::64] < first[:-64:64]) < len(first) // 256
+    order = np.argsort(first, kind="stable" if nearly_sorted else "quicksort")
+    first = first.take(order)
+    same = np.concatenate([[False], first[1:] == first[:-1], [False]])
+    tied = np.flatnonzero(same[1:] | same[:-1])  # usually few, and only they need the other keys
+    rows = order[tied]
+    order[tied] = rows = rows[np.lexsort([rows, *(key[rows] for key in reversed(keys))])]
+    repeats = tied[1:][np.logical_and.reduce([np.diff(key[rows]) == 0 for key in keys])]
+    return np.delete(order, repeats) if len(repeats) else order
 
 
 class Sorter:
-    """A stable external merge sort: events with the same clock keep the order in which they were added."""
+    """An external merge sort on integer fields. Records with equal keys come out once.
 
-    def __init__(self, file: IO[bytes], run: int = RUN) -> None:
-        self._file, self._run = file, run
-        self._runs: list[_Run] = []
-        self._parts: list[Array] = []
+    Sorted runs go to a private file in blocks. The merge reads all blocks in the order of their first records, so
+    whatever sorts before the next unread block is final, and at most a block of each run has to wait.
+    """
+
+    def __init__(
+        self, dtype: np.dtype[np.void], keys: tuple[str, ...], run: int | None = None, block: int = BLOCK
+    ) -> None:
+        self._dtype, self._keys, self._block = dtype, keys, block
+        self._opaque = np.dtype(f"V{dtype.itemsize}")  # NumPy copies records faster when it cannot see their fields
+        self._buffer, self._held = np.empty(run or RUN_BYTES // dtype.itemsize, self._opaque), 0
+        self._file: IO[bytes] | None = None
+        self._spilled = 0
+        self._blocks: list[Array] = []  # a row for each: where it begins and ends in the file, and its first keys
         self.total = 0
 
-    @staticmethod
-    def spill_file() -> IO[bytes]:
-        return tempfile.TemporaryFile(prefix="netsentinel-")
+    def close(self) -> None:
+        if self._file:
+            self._file.close()
 
-    def add(self, events: Array) -> None:
-        self._parts.append(events)
-        self.total += len(events)
-        if sum(map(len, self._parts)) >= self._run:
-            self._spill()
+    def add(self, records: Array) -> None:
+        self.total += len(records)
+        while len(records):
+            if self._held == len(self._buffer):
+                self._spill()
+            some, records = np.split(records, [len(self._buffer) - self._held])
+            self._buffer[self._held : self._held + len(some)] = some.view(self._opaque)
+            self._held += len(some)
 
     def __iter__(self) -> Iterator[Array]:
-        if self._parts and not self._runs:
-            yield _sorted(self._parts)
-        elif self._runs:
+        """Can be done once."""
+        if self._file:
             self._spill()
-            yield from self._merge()
+            yield from self._merge(self._file)
+            self.close()
+        elif self._held:
+            records, self._buffer = self._sorted(self._buffer[: self._held]), np.empty(0)
+            yield records
+
+    def _sorted(self, opaque: Array) -> Array:
+        records = opaque.view(self._dtype)
+        return opaque.take(_ascending([records[key] for key in self._keys])).view(self._dtype)
 
     def _spill(self) -> None:
-        if self._parts:
-            self._runs.append(_Run(self._file, _sorted(self._parts)))
-            self._parts = []
+        records = self._sorted(self._buffer[: self._held])
+        with explaining_os_errors(about=f"sorting in {tempfile.gettempdir()} (set TMPDIR to change it)"):
+            self._file = self._file or tempfile.TemporaryFile(prefix="netsentinel-")  # noqa: SIM115
+            self._file.write(records.view(np.uint8).data)
+            self._file.flush()
+        begins = np.arange(0, len(records), self._block)
+        places = self._spilled + begins, self._spilled + np.minimum(begins + self._block, len(records))
+        self._blocks.append(np.column_stack([*places, *(records[key][begins] for key in self._keys)]))
+        self._spilled, self._held = self._spilled + len(records), 0
 
-    def _merge(self) -> Iterator[Array]:
-        runs = self._runs
-        while runs := [run for run in runs if run.unread or len(run.held)]:
-            for run in runs:
-                run.top_up(max(self._run // len(runs), self._run // 256, 1))
-            # Everything up to the earliest of the runs' last held events can go out.
-            clock, earliest = min((int(run.held["clock"][-1]), number) for number, run in enumerate(runs))
-            yield _sorted([run.take(clock, inclusive=number <= earliest) for number, run in enumerate(runs)])
+    def _merge(self, file: IO[bytes]) -> Iterator[Array]:
+        step, self._buffer = len(self._buffer) // 3, np.empty(0)
+        blocks = np.concatenate(self._blocks)
+        blocks = blocks[np.lexsort(blocks.T[:1:-1])]
+        waiting = np.empty(0, self._dtype)
+        while len(blocks):
+            now, blocks = np.split(blocks, [max(step, len(waiting)) // self._block + 1])
+            records = self._sorted(self._load(file, now, waiting))
+            final = self._count_before(records, blocks[0, 2:]) if len(blocks) else len(records)
+            waiting = records[final:]
+            if final:
+                yield records[:final]
+
+    def _load(self, file: IO[bytes], blocks: Array, waiting: Array) -> Array:
+        """Neighbouring blocks are read together."""
+        begins, ends = np.sort(blocks[:, 0]), np.sort(blocks[:, 1])
+        records, at = np.empty(len(waiting) + (ends - begins).sum(), self._opaque), len(waiting)
+        records[:at] = waiting.view(self._opaque)
+        apart = begins[1:] != ends[:-1]
+        for begin, end in zip(begins[np.append(True, apart)], ends[np.append(apart, True)], strict=True):
+            file.seek(begin * records.itemsize)
+            file.readinto(records[at : at + end - begin].view(np.uint8).data)  # type: ignore[attr-defined]
+            at += end - begin
+        return records
+
+    def _count_before(self, records: Array, bound: Array) -> int:
+        low, high = 0, len(records)
+        for key, value in zip(self._keys, bound, strict=True):
+            column = records[key][low:high]
+            low, high = low + int(column.searchsorted(value)), low + int(column.searchsorted(value, "right"))
+        return low

@@ -1,87 +1,131 @@
-"""Logs as batches of flow events."""
+"""Logs as batches of flow events and names, in clock order."""
 
-import re
 from collections.abc import Generator, Iterable, Iterator
+from contextlib import closing
 
 import numpy as np
 
-from netsentinel.compiled.hashing import hash_rows
-from netsentinel.errors import NetSentinelError
+from netsentinel.compiled import Array
 from netsentinel.flows.records import EVENT
 from netsentinel.flows.source import BATCH, Batch, Intake
+from netsentinel.logs import argus
 from netsentinel.logs.expand import expand
+from netsentinel.logs.fields import Fields
+from netsentinel.logs.file import LogFile
+from netsentinel.logs.kinds import ARGUS, CONN, EVE, Kind
+from netsentinel.logs.matching import Matcher
+from netsentinel.logs.names import LOGGED_NAME
 from netsentinel.logs.order import Sorter
-from netsentinel.logs.zeek_layout import Layout, sections
-from netsentinel.logs.zeek_rows import Rows, parse
-from netsentinel.stream import Stream
+from netsentinel.names.record import NAME_LEAD, NO_NAMES, join_names
+from netsentinel.threads import ahead
 
-CHUNK = 1 << 23
-MAX_LINE = 1 << 20
+NO_EVENTS = np.empty(0, EVENT)
+NAMES_AT_ONCE = 16_384
+READING = 0.5  # the share of the work that is done before the first event can go out
 
 
 class LogReader:
+    """`size` is the files' total on disk, for showing progress.
+
+    If the files are `mixed`, so that two may report one flow, Zeek's rows too are matched. That takes a second sort.
+    """
+
     meters_packets = False
 
-    def __init__(self, streams: Iterable[Stream], size: int, batch_size: int = BATCH) -> None:
-        self._streams, self._size = streams, size
-        self._batch_size = batch_size
+    def __init__(self, files: Iterable[LogFile], size: int = 0, batch_size: int = BATCH, mixed: bool = False) -> None:
+        self._files, self._size, self._batch_size, self._mixed = files, size, batch_size, mixed
         self._read = self._delivered = 0.0
+        self._complaint: str | None = None
         self.intake = Intake("log")
+        self.waiting_alerts: list[tuple[int, int]] = []  # see `Matcher`
+        self.latest = 0  # the last event's clock, which is known before the first goes out
 
     def progress(self) -> float:
-        return (2 * self._read / max(self._size, 1) + self._delivered) / 3
+        return READING * self._read / max(self._size, 1) + (1 - READING) * self._delivered
 
     def __iter__(self) -> Generator[Batch, None, None]:
-        with Sorter.spill_file() as file:
-            sorter, count = Sorter(file), 0
-            for connections, uids, locality in self._rows():
-                connections["id"] = hash_rows(np.arange(count, count + len(uids)))
-                count += len(uids)
-                for events in expand(connections, uids, locality):
-                    sorter.add(events)
-                yield Batch(np.empty(0, EVENT))  # nothing is in order yet, but there is progress to show
-            for events in sorter:
-                for first in range(0, len(events), self._batch_size):
-                    batch = events[first : first + self._batch_size]
-                    self._delivered += len(batch) / sorter.total
-                    yield Batch(batch)
+        with (
+            closing(Sorter(EVENT, ("clock", "flow"))) as events,
+            closing(Sorter(LOGGED_NAME, ("clock", "id"))) as names,
+        ):
+            for rows in self._rows(names):
+                for some in expand(rows):
+                    events.add(some)
+                    self.latest = max(self.latest, int(some["clock"].max()))
+                yield Batch(NO_EVENTS)  # nothing is in order yet, but there is progress to show
+            for batch in _interleave(_pieces(events, self._batch_size), _pieces(names, NAMES_AT_ONCE)):
+                self._delivered += len(batch.events) / max(events.total, 1)
+                yield batch
 
-    def _rows(self) -> Iterator[Rows]:
-        missing = ["#fields"]
-        for stream in self._streams:
-            layout, kind, before = None, None, self._read
-            for text in self._whole_lines(stream):
-                # Logs are often concatenated, so the columns can change at any line.
-                for header, body in sections(text, first=layout is None):
-                    if header:
-                        layout = Layout.of(header)
-                        missing = layout.missing
-                    if layout and not layout.missing:
-                        kind = "Argus CSV" if layout.is_argus else "Zeek conn log"
-                        yield parse(body, layout, self.intake.skipped)
-                    elif layout:
-                        self.intake.skipped["not a conn row"] += len(re.findall(rb"(?m)^[^#\n]", body))
-                self._read = before + stream.progress() * stream.size
-            if kind:
-                self.intake.files[kind] += 1
-            else:
-                self.intake.skipped_files["other Zeek logs"] += 1
-        if not self.intake.files:
-            raise NetSentinelError(f"not a Zeek conn log: its header lacks {', '.join(missing)}")
+    def why_no_flows(self) -> str | None:
+        files, skipped = self.intake.files, self.intake.skipped
+        if ARGUS in files and skipped["bad starttime"]:
+            return f"StartTime is not a date with a time; {argus.ADVICE}"
+        if self._complaint or self.intake.cut:
+            return self._complaint
+        if files.keys() == {EVE} and not any(reason.startswith("bad") for reason in skipped):
+            return "there are no flow or netflow events; add flow to the types of eve-log in suricata.yaml"
+        if (files or self.intake.skipped_files["other logs"]) and files.keys().isdisjoint({CONN.format, ARGUS, EVE}):
+            return "there is no conn log, and no flow or netflow events: only rows of other kinds"
+        return None
 
-    def _whole_lines(self, stream: Stream) -> Iterator[bytes]:
-        rest = b""
-        while chunk := stream.read(CHUNK):
-            text, _, rest = (rest + chunk.replace(b"\r", b"\n")).rpartition(b"\n")
-            yield text + b"\n"
-            if len(rest) > MAX_LINE:
-                self.intake.warn_of_cut(stream.path, f"a line is longer than {MAX_LINE:,} bytes")
-                return
-        cut = stream.damage
-        if rest:
-            faults = self.intake.skipped.total()
-            yield rest + b"\n"
-            if self.intake.skipped.total() > faults:
-                cut = cut or "the file is cut off in its last row"
-        if cut:
-            self.intake.warn_of_cut(stream.path, cut)
+    def _rows(self, names: Sorter) -> Iterator[Array]:
+        """A row for each flow. Names go to their sorter on the way."""
+        number = 0
+        with (
+            closing(Matcher(self.intake.skipped, self.waiting_alerts)) as matcher,
+            closing(ahead(self._fields())) as batches,
+        ):
+            for file, kind, fields in batches:
+                for records in kind.read(fields):
+                    if records.dtype == LOGGED_NAME:
+                        names.add(records)
+                        continue
+                    records["number"], number = np.arange(number, number + len(records)), number + len(records)
+                    if kind is CONN and not self._mixed:
+                        yield records
+                    else:
+                        records["file"] = file
+                        matcher.add(records)
+                        yield records[:0]
+            yield from matcher
+
+    def _fields(self) -> Iterator[tuple[int, Kind, Fields]]:
+        for number, file in enumerate(self._files):
+            before = self._read
+            for kind, fields in file.read(self.intake):
+                self._read = before + file.stream.progress() * file.stream.size
+                yield number, kind, fields
+            self._read = before + file.stream.size
+            if file.complaint:
+                self._complaint = file.complaint
+                self.intake.warnings.append(f"{file.stream.name}: {file.complaint}")
+
+
+def _pieces(sorter: Sorter, size: int) -> Iterator[Array]:
+    for records in sorter:
+        for first in range(0, len(records), size):
+            yield records[first : first + size]
+
+
+def _interleave(batches: Iterator[Array], logged: Iterator[Array]) -> Iterator[Batch]:
+    """Each piece of names, with the events that need no later name."""
+    events = NO_EVENTS
+    for piece in logged:
+        names = join_names([piece["name"]])
+        last_clock = names["clock"][-1] - NAME_LEAD
+        while len(events) or len(events := next(batches, NO_EVENTS)):
+            ready, events = np.split(events, [events["clock"].searchsorted(last_clock, "right")])
+            due, names = np.split(names, [len(names) if len(events) else _count_due(names, ready)])
+            yield Batch(ready, names=due)
+            if len(events):
+                break
+        if len(names):
+            yield Batch(NO_EVENTS, names=names)
+    if len(events):
+        yield Batch(events, names=NO_NAMES)
+    yield from map(Batch, batches)
+
+
+def _count_due(names: Array, events: Array) -> int:
+    return int(names["clock"].searchsorted(events["clock"][-1] + NAME_LEAD))

@@ -8,33 +8,13 @@ import os
 import shutil
 import tempfile
 from pathlib import Path
-from typing import Literal, Self
-
-from pydantic import BaseModel, ValidationError
+from typing import Self
 
 from netsentinel.errors import NetSentinelError, explaining_os_errors
 from netsentinel.inputs import Inputs
-from netsentinel.inputs.identity import Identity, identity_of, is_same_input
-from netsentinel.inputs.marks import digest
+from netsentinel.inputs.identity import identity_of, is_same_input
+from netsentinel.inputs.manifest import MANIFEST, Manifest, fingerprint, read_manifest
 from netsentinel.outputs.files import NAMES
-
-MANIFEST = ".netsentinel.json"
-SAMPLE = 65_536
-
-
-class Manifest(BaseModel):
-    format: Literal[2] = 2
-    input: Identity
-    files: dict[str, str] = {}  # a fingerprint by name
-
-
-def _fingerprint(path: Path) -> str:
-    """Size, start and end: enough to tell our file from one that was replaced or appended to."""
-    size = path.stat().st_size
-    with path.open("rb") as file:
-        start = file.read(SAMPLE)
-        file.seek(max(size - SAMPLE, 0))
-        return f"{size}:{digest(start + file.read(SAMPLE))}"
 
 
 class ResultsFolder:
@@ -65,16 +45,16 @@ class ResultsFolder:
 
     def _check(self) -> list[str]:
         """Refuse what must not be done, and return the earlier results that this run replaces."""
-        earlier = self._read_manifest()
+        earlier = read_manifest(self._path)
         present = [name for name in NAMES if os.path.lexists(self._path / name)]
-        ours = [name for name in present if earlier and self._is_unchanged(name, earlier)]
+        ours = [name for name in present if earlier and earlier.is_unchanged(self._path / name)]
         for name in self._names:
             if name in present and name not in ours:
                 raise NetSentinelError(
                     f"{self._path / name} was not written by NetSentinel, or has changed since; choose another folder"
                 )
         for file in self._inputs.files:
-            if not file.pipe and any((self._path / name).samefile(file.path) for name in ours):
+            if not file.pipe and file.path.exists() and any(file.path.samefile(self._path / name) for name in ours):
                 raise NetSentinelError(f"{file.path} is one of the results in {self._path}; choose another folder")
         if ours and earlier and not self._overwrite and not is_same_input(self._inputs, earlier.input):
             raise NetSentinelError(
@@ -83,25 +63,11 @@ class ResultsFolder:
             )
         return ours
 
-    def _is_unchanged(self, name: str, earlier: Manifest) -> bool:
-        path = self._path / name
-        return path.is_file() and not path.is_symlink() and earlier.files.get(name) == _fingerprint(path)
-
-    def _read_manifest(self) -> Manifest | None:
-        try:
-            return Manifest.model_validate_json((self._path / MANIFEST).read_bytes())
-        except FileNotFoundError:
-            return None
-        except ValidationError as error:
-            raise NetSentinelError(
-                f"{self._path / MANIFEST} is damaged or from a newer version; choose another folder"
-            ) from error
-
     def _commit(self) -> None:
         replaced = self._check()  # again: another program may have written there meanwhile
         manifest = Manifest(
             input=identity_of(self._inputs),
-            files={name: _fingerprint(self.scratch / name) for name in self._names},
+            files={name: fingerprint(self.scratch / name) for name in self._names},
         )
         (self.scratch / MANIFEST).write_text(manifest.model_dump_json(indent=2) + "\n")
         for name in replaced:

@@ -1,0 +1,64 @@
+"""What one run hands to the next."""
+
+from collections import Counter
+from typing import Any, Literal
+
+import numpy as np
+from pydantic import BaseModel, NonNegativeInt, ValidationError
+
+from netsentinel.errors import NetSentinelError
+from netsentinel.flows.records import HOUR
+from netsentinel.flows.source import Batch
+from netsentinel.inputs.bookmarks import Bookmark
+from netsentinel.inputs.marks import Mark
+
+STEP_BACK = HOUR  # input that ends this long before the last run did is not merely late
+
+
+class Clock(BaseModel):
+    """Keeps the events' clock from stepping back between runs."""
+
+    now: int = 0
+    shift: int = 0  # from the input's time to the clock
+
+    def begin(self, first: int, last: int, noted: Counter[str]) -> None:
+        """After a wild timestamp or a reset, squeezing a whole run into one instant would look like a flood."""
+        if last + self.shift < self.now - STEP_BACK:
+            self.shift = self.now - first
+            noted["steps back in time"] += 1
+
+    def follow(self, batch: Batch, noted: Counter[str]) -> None:
+        """What is late counts now."""
+        events, names = batch.events, batch.names
+        if self.shift or (len(events) and events["clock"][0] < self.now):
+            clocks = events["clock"] + self.shift
+            noted["late flows"] += int(np.count_nonzero(events["opens"] & (clocks < self.now)))
+            events["clock"] = np.maximum(clocks, self.now)
+        names["clock"] += self.shift
+        if len(events):
+            self.now = int(events["clock"][-1])
+
+
+class Reached(BaseModel):
+    format: Literal[1] = 1
+    clock: Clock = Clock()
+    headers: list[str] = []  # each once, since thousands of files share a few
+    files: list[tuple[Mark, NonNegativeInt, str, NonNegativeInt, NonNegativeInt, int]] = []  # see `Bookmark`
+    alerts: list[tuple[int, int]] = []  # Suricata's, on flows that it has yet to log
+
+    @classmethod
+    def load(cls, record: dict[str, Any]) -> "Reached":
+        try:
+            reached = cls.model_validate(record)
+            reached.bookmarks()
+        except (ValidationError, IndexError) as error:
+            raise NetSentinelError("the record of what was read is damaged or from a newer version") from error
+        return reached
+
+    def bookmarks(self) -> list[Bookmark]:
+        return [Bookmark(mark, end, tail, part, self.headers[n], size) for mark, end, tail, part, n, size in self.files]
+
+    def set_bookmarks(self, bookmarks: list[Bookmark]) -> None:
+        self.headers = list(dict.fromkeys(each.header for each in bookmarks))
+        numbers = {header: number for number, header in enumerate(self.headers)}
+        self.files = [(b.mark, b.end, b.tail, b.unfinished, numbers[b.header], b.size) for b in bookmarks]
