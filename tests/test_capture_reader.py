@@ -4,7 +4,7 @@ import ctypes
 
 import numpy as np
 import pytest
-from test_decode import DATAGRAM, LINKS, SYN, SYN6, pcapng
+from frames import DATAGRAM, LINKS, SYN, SYN6, pcapng
 from traffic import CLIENT, SERVER, SESSION, START, browsing, exchange, icmp, ip, pcap, udp
 
 from netsentinel import NetSentinelError

@@ -47,7 +47,7 @@ def test_the_script_makes_the_sample(sample, tmp_path):
         (SCAN[:24], "nothing after the header"),
         (SCAN[:32] + b"\xff" * 20, "a packet claims more than"),
         (pcap([(0, bytes(60))]), "everything was skipped (1 not IP)"),
-        (pcap(scan([1]), link_type=127), "link type 127 (802.11 with radiotap) is not supported"),
+        (pcap(scan([1]), link_type=220), "link type 220 (USB) is not supported"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )

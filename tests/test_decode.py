@@ -2,7 +2,6 @@
 
 import csv
 import gzip
-import os
 import struct
 import subprocess
 import sys
@@ -11,54 +10,20 @@ from pathlib import Path
 import dpkt
 import numpy as np
 import pytest
-from traffic import CLIENT, SERVER, SESSION, Lab, exchange, icmp, ip, pcap, tcp, udp
+from frames import DATAGRAM, FAR, LINKS, SYN, SYN6, TUNNELS, fragments, patched, pcapng, query, snapped
+from traffic import CLIENT, SERVER, SESSION, exchange, icmp, ip, pcap, tcp, udp
 
 from netsentinel import NetSentinelError
-from netsentinel.capture.packets import Fate, byte
+from netsentinel.capture.packets import Fate
 from netsentinel.capture.reader import CaptureReader
-from netsentinel.compiled import kernel
 from netsentinel.flows.text import addresses
 from netsentinel.stream import Stream
-
-SYN, SYN6 = tcp(CLIENT, 40000, SERVER, 80, "S"), tcp("2001:db8::1", 40000, "2001:db8::2", 80, "S")
-DATAGRAM = udp(CLIENT, 5000, SERVER, 6000)
-
-
-def patched(frame, at, data):
-    return frame[:at] + data + frame[at + len(data) :]
 
 
 def decoded(path):
     with Stream(path) as stream:
         reader = CaptureReader([stream])
         return np.concatenate([some.packets for some in reader.packets()]), reader.intake
-
-
-def block(kind, body, order="<"):
-    body += bytes(-len(body) % 4)
-    return struct.pack(order + "II", kind, len(body) + 12) + body + struct.pack(order + "I", len(body) + 12)
-
-
-def pcapng(frames, order="<", link_types=(1,)):
-    """In nanoseconds, a second apart, taking the interfaces in turn."""
-    parts = [block(0x0A0D0D0A, struct.pack(order + "IHHq", 0x1A2B3C4D, 1, 0, -1), order)]
-    parts += [block(1, struct.pack(order + "HHIHHB", kind, 0, 0, 9, 1, 9), order) for kind in link_types]
-    for n, frame in enumerate(frames):
-        header = struct.pack(order + "5I", n % len(link_types), *divmod(n * 10**9, 2**32), len(frame), len(frame))
-        parts.append(block(6, header + frame, order))
-    return b"".join(parts)
-
-
-LINKS = {
-    "ethernet": (1, lambda frame: frame),
-    "vlan": (1, lambda frame: frame[:12] + b"\x81\x00\x00\x05" + frame[12:]),
-    "qinq": (1, lambda frame: frame[:12] + b"\x88\xa8\x00\x05\x81\x00\x00\x06" + frame[12:]),
-    "mpls": (1, lambda frame: frame[:12] + b"\x88\x47\0\1\0\x40\0\1\1\x40" + frame[14:]),
-    "pppoe": (1, lambda frame: frame[:12] + b"\x88\x64" + bytes(7) + (b"\x21", b"\x57")[frame[12] != 8] + frame[14:]),
-    "cooked": (113, lambda frame: bytes(2) + frame),
-    "cooked 2": (276, lambda frame: frame[12:14] + bytes(18) + frame[14:]),
-    "raw": (101, lambda frame: frame[14:]),
-}
 
 
 @pytest.mark.parametrize("link", LINKS)
@@ -73,14 +38,13 @@ def test_link_layers(lab, link):
 
 @pytest.mark.parametrize("pack", [bytes, gzip.compress])
 def test_pcapng_sections_have_their_own_order_and_interfaces(lab, pack):
-    lab.input.write_bytes(pack(pcapng([SYN, SYN6]) + pcapng([SYN[14:], DATAGRAM], ">", (101, 1))))
+    lab.input.write_bytes(pack(pcapng([SYN, SYN6]) + pcapng([SYN[14:34] + b"\1" + SYN[35:], DATAGRAM], ">", (101, 1))))
     packets, _ = decoded(lab.input)
     assert packets[["ts", "ip_bytes"]].tolist() == [(0, 40), (10**6, 60), (0, 40), (10**6, 48)]
 
 
 DAMAGE = {
     Fate.NOT_IP: patched(SYN, 12, b"\x08\x06"),
-    Fate.LATER_FRAGMENT: patched(DATAGRAM, 20, b"\0\x10"),
     Fate.SHORT_LINK_HEADER: SYN[:10],
     Fate.SHORT_IP_HEADER: SYN6[:40],
     Fate.SHORT_TCP_HEADER: ip(CLIENT, SERVER, 6, bytes(10)),
@@ -91,13 +55,13 @@ DAMAGE = {
     Fate.BAD_TCP_LENGTH: patched(SYN, 46, b"\xf0"),
     Fate.BAD_UDP_LENGTH: patched(DATAGRAM, 38, b"\0\1"),
     Fate.TOO_MANY_HEADERS: SYN[:12] + b"\x81\x00\x00\x05" * 20 + SYN[12:],
-    Fate.UNSUPPORTED_LINK_TYPE: SYN,
+    Fate.ENCRYPTED_OR_AGGREGATED_WIFI: b"\x08\x41" + bytes(60),
 }
 
 
 @pytest.mark.parametrize("fate", DAMAGE, ids=str)
 def test_each_kind_of_damage_is_counted_and_costs_one_packet(lab, fate):
-    second_link = 105 if fate == Fate.UNSUPPORTED_LINK_TYPE else 1
+    second_link = 105 if fate == Fate.ENCRYPTED_OR_AGGREGATED_WIFI else 1
     intake = lab.analyze(pcapng([SYN, DAMAGE[fate], DATAGRAM], link_types=(1, second_link))).intake
     assert (intake.skipped, intake.packets) == ({str(fate): 1}, 2)
 
@@ -146,61 +110,165 @@ def test_dpkt_agrees(sample):
     assert list(ours) == [(t, dpkt.utils.inet_to_str(p.src), p.data.dport, p.len, len(p.data.data)) for t, p in theirs]
 
 
-def test_tshark_counts_the_same_packets_in_public_captures(shared):
+REFUSED = {"107": "Frame Relay", "160": "private use", "230": "802.15.4", "231": "D-Bus", "271": "vsock"}
+# tshark counts a frame's outer IP header, though the tunnel holds ARP or the like.
+NOT_IP_INSIDE = dict.fromkeys(("suricata-erspan-type-ii.pcap", "tcpdump-vxlan.pcap", "tcpdump-vxlan_port_8472.pcap"), 2)
+NOT_IP_INSIDE["tcpdump-big-endian-pptp.pcap"] = 1
+COPIES = {
+    "pcapng-test202-le.pcapng": 3, "tcpdump-big-endian-pptp.pcap": 8, "tcpdump-erspan-type-ii-2.pcap": 8,
+    "zeek-nflog-http.pcap": 2, "zeek-vlan-pcp-dei.pcapng": 6,
+}  # fmt: skip
+
+
+def test_tshark_counts_the_same_packets_in_every_public_capture(shared):
     folder = shared / "conformance/formats"
-    read = 0
-    for case in csv.DictReader((folder / "expected.tsv").read_text().splitlines(), delimiter="\t"):
-        try:
-            packets, intake = decoded(folder / case["file"])
-        except NetSentinelError as error:
-            assert f"link type {case['link_types']}" in str(error)
+    cases = list(csv.DictReader((folder / "expected.tsv").read_text().splitlines(), delimiter="\t"))
+    assert len(cases) >= 117
+    for case in cases:
+        name, link = case["file"], case["link_types"]
+        if link in REFUSED:
+            with pytest.raises(NetSentinelError, match=rf"link type {link} \({REFUSED[link]}\) is not supported"):
+                decoded(folder / name)
             continue
-        assert (len(packets) + intake.skipped.total(), intake.cut) == (int(case["packets"]), None), case["file"]
-        if case["first_ts"] != "-" and len(packets) and not intake.skipped and packets["ts"][0]:
-            assert abs(packets["ts"][0] - float(case["first_ts"]) * 1e6) < 2, case["file"]
-        read += 1
-    assert read >= 95
+        packets, intake = decoded(folder / name)
+        read = packets["frames"].sum() + COPIES.get(name, 0)
+        assert (read + intake.skipped["not IP"], intake.cut) == (int(case["packets"]), None), name
+        assert read + NOT_IP_INSIDE.get(name, 0) == int(case["ip_packets"]), name
+        if case["first_ts"] != "-" and len(packets) == int(case["packets"]) and packets["ts"][0]:
+            theirs = [float(case[end]) * 1e6 for end in ("first_ts", "last_ts")]
+            assert packets["ts"][[0, -1]] == pytest.approx(theirs, abs=2, rel=0), name
 
 
-def read_past_the_end(data):
-    return byte(data, len(data))
+def test_another_link_type_is_named(lab):
+    intake = lab.analyze(pcapng([SYN, SYN], link_types=(1, 220))).intake
+    assert (intake.skipped, intake.packets) == ({"unsupported link type 220 (USB)": 1}, 1)
 
 
-def fuzz(folder):
-    """Truncated and mutated packets, then mutated containers, through the whole pipeline."""
-
-    with pytest.raises(IndexError):  # or this would prove nothing
-        kernel(read_past_the_end)(np.zeros(1, np.uint8))
-    random, lab = np.random.default_rng(1), Lab(Path(folder))
-
-    def mutated(data, changes):
-        damaged = np.frombuffer(data, np.uint8).copy()
-        damaged[random.integers(0, len(data), changes)] = random.choice(
-            [0, 1, 6, 17, 44, 58, 255, *random.bytes(7)], changes
-        )
-        return damaged.tobytes()
-
-    extended = ip("::1", "::2", 0, b"\x2c\0" + bytes(6) + b"\x33\0" + bytes(6) + b"\x11\1" + bytes(10) + DATAGRAM[34:])
-    seeds = [SYN6, extended, udp(CLIENT, 123, SERVER, 53), icmp(CLIENT, SERVER, 8), icmp("::1", "::2", 128)]
-    seeds += [frame for _, frame in exchange(">S <SA >A >PA:9 <FA >R")]
-    for link_type, wrap in LINKS.values():
-        whole = [wrap(seed) for seed in seeds]
-        frames = [frame[:length] for frame in whole for length in range(len(frame))]
-        frames += [mutated(frame, 3)[: random.integers(20, 200)] for _ in range(500) for frame in whole]
-        # Each claims to have been longer on the wire, as under a snap length.
-        records = [struct.pack("<4I", n // 50, 0, len(f), len(f) + n % 2 * 100) + f for n, f in enumerate(frames)]
-        intake = lab.analyze(pcap([], link_type) + b"".join(records), scores=True).intake
-        assert intake.packets + intake.skipped.total() == len(frames)
-    simple = block(3, struct.pack("<I", len(SYN)) + SYN)
-    for container in (pcap(list(enumerate(seeds))), pcapng(seeds[:3]) + simple + pcapng(seeds[:2], ">")):
-        for _ in range(1500):
-            lab.input.write_bytes(container[:4] + mutated(container[4:], 3))
-            try:
-                decoded(lab.input)
-            except NetSentinelError as error:
-                assert "link type" in str(error)
+@pytest.mark.parametrize(("snap_length", "history"), [(38, "-"), (48, "ShADdFf")])
+def test_a_snap_length_that_leaves_the_ports_leaves_the_flow(lab, snap_length, history):
+    capture = pcap([]) + snapped([frame for _, frame in exchange(SESSION)], snap_length)
+    (row,) = lab.connections(capture)
+    assert (row["history"], row["orig_ip_bytes"], row["resp_ip_bytes"]) == (history, "300", "620")
+    assert lab.analyze(capture).intake.noted["packets cut off before their TCP flags"] == 8 * (history == "-")
 
 
-def test_damage_never_reads_out_of_bounds(tmp_path):
-    command = [sys.executable, "-c", f"import test_decode; test_decode.fuzz({str(tmp_path)!r})"]
-    subprocess.run(command, cwd=Path(__file__).parent, env=os.environ | {"NUMBA_BOUNDSCHECK": "1"}, check=True)
+def test_a_routing_header_and_a_home_address_name_the_true_ends(lab):
+    home, final = (bytes([0xFD, *bytes(14), last]) for last in (1, 2))
+    headers = b"\x3c\2\2\1" + bytes(4) + final + b"\6\2\0\1\1\0\xc9\x10" + home
+    (row,) = lab.connections([(0, ip("::8", "::9", 43, headers + SYN6[54:]))])
+    assert (row["id.orig_h"], row["id.resp_h"], row["id.resp_p"]) == ("fd00::1", "fd00::2", "80")
+
+
+def brief(rows):
+    return [[row[column] for column in row if column not in ("ts", "uid", "duration")] for row in rows]
+
+
+@pytest.mark.parametrize("tunnel", TUNNELS)
+def test_a_tunnel_gives_the_flows_inside_and_counts_each_packet_once(lab, tunnel):
+    plain = exchange(SESSION, client="2001:db8::1", server="2001:db8::2")
+    plain += [] if "teredo" in tunnel else exchange(SESSION, 1)
+    wrapped = [(time, TUNNELS[tunnel](frame)) for time, frame in plain]
+    rows = lab.connections(wrapped)
+    assert brief(row for row in rows if row["id.resp_h"] != FAR) == brief(lab.connections(plain))
+    assert [int(row["orig_pkts"]) for row in rows if row["id.resp_h"] == FAR] == [len(plain)] * ("udp" in tunnel)
+    inside, alone = lab.analyze(wrapped).intake, lab.analyze(plain).intake
+    assert (inside.flows, inside.packets, inside.ip_bytes) == (alone.flows, alone.packets, alone.ip_bytes)
+
+
+@pytest.mark.parametrize(("depth", "server", "unopened"), [(4, SERVER, 0), (5, FAR, 1), (1500, FAR, 1)])
+def test_tunnels_are_opened_to_a_depth_of_four(lab, depth, server, unopened):
+    frame = SYN
+    for _ in range(depth):
+        frame = TUNNELS["ip in ip"](frame)
+    assert [row["id.resp_h"] for row in lab.connections([(0, frame)])] == [server]
+    assert lab.analyze([(0, frame)]).intake.noted["tunnels left unopened at depth 5"] == unopened
+
+
+def test_what_only_looks_like_a_tunnel_is_a_flow_of_its_own(lab):
+    frames = [TUNNELS[tunnel](DAMAGE[Fate.BAD_IP_VERSION]) for tunnel in ("udp vxlan", "gre")]
+    intake = lab.analyze(list(enumerate([*frames, query(b"a.test", sport=2152)]))).intake
+    assert (intake.flows, intake.packets, intake.skipped) == (3, 3, {})
+
+
+@pytest.mark.parametrize(
+    "whole",
+    [
+        tcp(CLIENT, 40000, SERVER, 80, "PA", size=77),
+        udp("2001:db8::1", 5000, "2001:db8::2", 6000, bytes(5000)),
+        TUNNELS["udp gtp"](tcp(CLIENT, 40000, SERVER, 80, "PA", size=1460)),
+        query(b"a.long.name.in.many.pieces.test"),
+    ],
+    ids=["tcp", "ipv6", "tunnel", "dns"],
+)
+@pytest.mark.parametrize("order", ["forwards", "backwards", "overlapping", "doubled"])
+def test_fragments_make_the_packet_that_they_came_from(lab, whole, order):
+    pieces = fragments(whole, 8)
+    pieces = {
+        "forwards": pieces,
+        "backwards": pieces[::-1],
+        "overlapping": pieces[1::2] + fragments(whole, 24)[:1] + pieces[4::2],
+        "doubled": [piece for piece in pieces for _ in range(2)],
+    }[order]
+    assert brief(lab.connections([(0, piece) for piece in pieces])) == brief(lab.connections([(0, whole)]))
+    intake = lab.analyze([(0, piece) for piece in pieces]).intake
+    assert intake.packets == len(set(pieces)) == len(pieces) - intake.skipped["duplicate"]
+
+
+def test_fragments_under_a_snap_length(lab):
+    (row,) = lab.connections(pcap([]) + snapped(fragments(udp(CLIENT, 1, SERVER, 2, bytes(4000)), 1480), 60))
+    assert (row["id.resp_p"], row["orig_ip_bytes"]) == ("2", "4028")
+
+
+def test_a_flood_of_fragments_that_never_join_is_still_counted(lab):
+    whole = udp(CLIENT, 5000, SERVER, 6000, bytes(100))
+    packets = [(n / 1000, fragments(whole, 64, n)[n % 2]) for n in range(10_000)] + exchange(">S", 100)
+    result = lab.analyze(packets)
+    assert (result.intake.packets, result.intake.ip_bytes) == (10_001, 5000 * (108 + 40) + 40)
+    assert result.intake.noted["fragmented packets that never became whole"] == 10_000
+    assert [(row["id.resp_p"], row["orig_pkts"]) for row in lab.connections(packets)] == [("6000", "5000"), ("80", "1")]
+
+
+@pytest.mark.parametrize("hosts", [(CLIENT, SERVER), ("2001:db8::1", "2001:db8::2")])
+@pytest.mark.parametrize(
+    ("delays", "copy"),
+    [
+        ([0], bytes),
+        ([0.004], bytes),
+        ([0.00001, 0.0002, 0.0003], bytes),
+        ([0.0001], lambda frame: LINKS["vlan"][1](patched(frame, 22 if frame[12] == 8 else 21, b"\x3f"))),
+    ],
+    ids=["at once", "queued", "four in all", "routed and tagged"],
+)
+def test_a_mirror_ports_copies_count_once(lab, hosts, delays, copy):
+    plain = [*exchange(SESSION, 0, *hosts), (1, icmp(*hosts, 8))]
+    plain += [(time, tcp(hosts[0], 40001, hosts[1], 80, "S")) for time in (2, 3, 5)]
+    mirrored = plain + [(time + delay, copy(frame)) for time, frame in plain for delay in delays]
+    assert lab.connections(mirrored) == lab.connections(plain)
+    assert lab.analyze(mirrored).intake.skipped == {"duplicate": len(plain) * len(delays)}
+
+
+def test_retransmissions_and_duplicate_acks_are_no_copies(lab):
+    packets = exchange(">S <SA >A >PA:100 <A <A <A")
+    packets += [(0.007, packets[3][1]), (0.3, packets[3][1])]
+    packets += [(1, patched(DATAGRAM, 18, bytes([0, ident]))) for ident in (1, 2)]
+    intake = lab.analyze(packets).intake
+    assert (intake.packets, intake.skipped) == (11, {})
+
+
+@pytest.mark.parametrize("frame", [SYN, DATAGRAM, fragments(DATAGRAM, 8)[1]], ids=["syn", "udp", "fragment"])
+@pytest.mark.parametrize("rate", [100, 1000, 10**6])
+def test_a_flood_of_identical_packets_counts_in_full(lab, frame, rate):
+    times = np.random.default_rng(1).exponential(1 / rate, 2000).cumsum()
+    intake = lab.analyze([(time, frame) for time in times]).intake
+    assert (intake.packets, intake.skipped) == (2000, {})
+
+
+def test_a_capture_played_twice_has_no_copies(lab):
+    packets = exchange(SESSION) + exchange(SESSION, 20)
+    assert lab.analyze(pcap(packets * 2, sort=False)).intake.packets == 32
+
+
+def test_damage_never_reads_out_of_bounds():
+    subprocess.run(
+        [sys.executable, Path(__file__).parents[1] / "benchmarks/fuzz_captures.py", "--rounds=4"], check=True
+    )

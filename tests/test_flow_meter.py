@@ -91,6 +91,22 @@ def test_timeouts(lab, opening, later, timeout):
     assert len(lab.connections([*opening, (timeout + 0.1, later)])) == 2
 
 
+def test_later_packets_do_not_put_off_a_complete_close(lab):
+    late = [(time, tcp(SERVER, 80, CLIENT, 40000, "A", 5001)) for time in (3, 6)]
+    assert [row["history"] for row in lab.connections(exchange(">S <SA >A >R") + late)] == ["ShARa", "^a"]
+
+
+def test_an_empty_datagram_is_data_to_zeek_but_no_answer(lab):
+    probe = [(0, udp(CLIENT, 53, SERVER, 5000, b""))]
+    assert [row["history"] for row in lab.connections([*probe, (1, udp(CLIENT, 53, SERVER, 5000))])] == ["^d"]
+    assert metered(lab, probe)[0]["outcome"].tolist() == [Outcome.UNANSWERED]
+
+
+def test_igmp_makes_events_but_no_row(lab):
+    events, connections, _ = metered(lab, [(0, ip(CLIENT, SERVER, 2, bytes(8)))])
+    assert (len(events), len(connections)) == (1, 0)
+
+
 def test_a_new_syn_on_used_ports_starts_a_new_row(lab):
     rows = lab.connections(exchange(">S <RA") + exchange(">S", 1) + exchange(SESSION, 2, initial=777))
     assert [row["conn_state"] for row in rows] == ["REJ", "S0", "SF"]
@@ -155,11 +171,8 @@ def test_time_goes_on_after_the_clock_steps_back(lab):
     assert (result.intake.flows, result.incidents, result.intake.first) == (1501, [], START * SECOND)
 
 
-# They need link types, tags or tunnels that are not decoded; or Zeek miscounts offloaded or flipped packets.
-UNLIKE_ZEEK = (
-    "erspan", "tunnels", "cisco-fabric-path", "pbb", "core.ppp/", "radiotap", "vntag", "wlanmon",
-    "http-connect-with-header", "sasl-signed-clear", "misordered-ntp",
-)  # fmt: skip
+# docs/captures.md gives the reasons.
+UNLIKE_ZEEK = ("gre-aruba-amsdu", "sasl-signed-clear", "misordered-ntp")
 COMPARED = (
     "id.orig_h", "id.orig_p", "id.resp_h", "id.resp_p", "proto", "duration", "orig_bytes", "resp_bytes", "conn_state",
     "missed_bytes", "history", "orig_pkts", "orig_ip_bytes", "resp_pkts", "resp_ip_bytes",
@@ -168,7 +181,7 @@ COMPARED = (
 
 def test_conn_log_equals_zeeks(shared, lab):
     cases = [log for log in shared.glob("conformance/zeek/*/conn.log") if not any(x in str(log) for x in UNLIKE_ZEEK)]
-    assert len(cases) >= 40
+    assert len(cases) >= 66
     for log in cases:
         analyze(next(log.parent.glob("capture.*")), lab.out, overwrite=True)
         ours, zeeks = (sorted([row[c] for c in COMPARED] for row in read_log(x)) for x in (lab.out / "conn.log", log))

@@ -4,13 +4,13 @@ import base64
 import gzip
 import hashlib
 import ipaddress
-import ssl
 import struct
 
 import dpkt
 import numpy as np
 import pytest
-from traffic import CLIENT, SERVER, exchange, host, pcap, tcp, udp
+from frames import RESOLVER, A, answer, hello, message, query, request, segment
+from traffic import CLIENT, SERVER, exchange, host, pcap, udp
 
 from netsentinel.capture.reader import CaptureReader
 from netsentinel.flows.fields import Flows
@@ -18,42 +18,8 @@ from netsentinel.names.record import NAME, Kind, set_texts
 from netsentinel.names.stage import Names
 from netsentinel.stream import Stream
 
-RESOLVER, OTHER = "10.0.0.53", "10.0.0.2"
-A, NULL, PTR, MX, TXT = 1, 10, 12, 15, 16
-
-
-def message(name, kind=A, addresses=None):
-    """A query, or with addresses a response, which leads to them through a CNAME."""
-    question = b"".join(bytes([len(label)]) + label for label in name.split(b".")) + struct.pack(">BHH", 0, kind, 1)
-    if addresses is None:
-        return struct.pack(">6H", 7, 0x100, 1, 0, 0, 0) + question
-    records = [(5, b"\4edge\xc0\x0c")]
-    records += [(28 if ":" in address else A, ipaddress.ip_address(address).packed) for address in addresses]
-    answers = b"".join(struct.pack(">HHHIH", 0xC00C, kind, 1, 60, len(data)) + data for kind, data in records)
-    return struct.pack(">6H", 7, 0x8180, 1, len(records), 0, 0) + question + answers
-
-
-def query(name, kind=A, client=CLIENT, sport=5000):
-    return udp(client, sport, RESOLVER, 53, message(name, kind))
-
-
-def answer(name, *addresses, client=CLIENT):
-    return udp(RESOLVER, 53, client, 5000, message(name, A, addresses))
-
-
-def segment(payload, client=CLIENT, port=8443):
-    return tcp(client, 40000, SERVER, port, "PA", 1001, size=len(payload))[: -len(payload)] + payload
-
-
-def hello(name):
-    sent = ssl.MemoryBIO()
-    with pytest.raises(ssl.SSLWantReadError):
-        ssl.create_default_context().wrap_bio(ssl.MemoryBIO(), sent, server_hostname=name).do_handshake()
-    return sent.read()
-
-
-def request(host):
-    return b"GET / HTTP/1.1\r\nAccept: */*\r\nhOsT: " + host + b"\r\n\r\n"
+OTHER = "10.0.0.2"
+NULL, PTR, MX, TXT = 10, 12, 15, 16
 
 
 def batches(path, batch_size=1000):

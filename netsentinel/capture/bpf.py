@@ -4,7 +4,7 @@ import ctypes
 
 import numpy as np
 
-from netsentinel.capture.link import LINKS, link_index, link_name
+from netsentinel.capture.link import ANY_IP, LINKS, LOOPBACK
 from netsentinel.capture.packets import be16, be32, byte
 from netsentinel.compiled import Array, Record, copy_record, helper, kernel, record_type, widen
 from netsentinel.errors import NetSentinelError
@@ -22,8 +22,7 @@ MAX_STEPS = 1 << 16  # `protochain` compiles to a loop
 REJECT = -1
 
 RAW_IP = 101
-# Their four bytes of header depend on the machine that captured, so the filter starts after them.
-LOOPBACKS, LOOPBACK_HEADER = (0, 108), 4
+LOOPBACK_HEADER = 4  # it depends on the machine that captured, so the filter starts after it
 
 
 @helper
@@ -109,11 +108,11 @@ def _compile(expression: str, link_type: int) -> Array:
     from scapy.error import Scapy_Exception
 
     try:
-        program = compile_filter(expression, linktype=RAW_IP if link_type in (*LOOPBACKS, 14) else link_type)
+        program = compile_filter(expression, linktype=RAW_IP if LINKS[link_type] in (LOOPBACK, ANY_IP) else link_type)
     except ImportError:
         raise NetSentinelError("a BPF filter needs libpcap, which is not installed") from None
     except Scapy_Exception as error:
-        raise NetSentinelError(f"BPF on link type {link_name(link_type)}: {error}") from None
+        raise NetSentinelError(f"BPF on link type {link_type}: {error}") from None
     return np.frombuffer(ctypes.string_at(program.bf_insns, program.bf_len * INSTRUCTION.itemsize), INSTRUCTION)
 
 
@@ -128,6 +127,6 @@ class Filter:
         for link_type in link_types & LINKS.keys():
             if link_type not in self._programs:
                 self._programs[link_type] = _compile(self._expression, link_type)
-            skip = LOOPBACK_HEADER if link_type in LOOPBACKS else 0
-            frames = frames[: _sift(self._programs[link_type], link_index(link_type), skip, data, frames, self._memory)]
+            skip = LOOPBACK_HEADER if LINKS[link_type] == LOOPBACK else 0
+            frames = frames[: _sift(self._programs[link_type], link_type, skip, data, frames, self._memory)]
         return frames

@@ -1,157 +1,197 @@
-"""IP and transport headers. numba checks no bounds, so each function checks its length first.
+"""From frames to packets: through link layers, IP, fragments and tunnels, to the transport and its names."""
 
-`data` is what was captured from the header on. `length` is how long that was on the wire, which a snap length
-makes greater. Checksums are not verified, since offload leaves them wrong in good packets.
-"""
+from collections import Counter
+from collections.abc import Iterator
+from typing import NamedTuple
 
-from netsentinel.capture.link import find_ip
+import numpy as np
+
+from netsentinel.capture.clock import MAX_DISORDER
+from netsentinel.capture.duplicates import MAX_COPIES, Sightings, forget, new_sightings, times_to_count, warm
+from netsentinel.capture.fragments import (
+    NONE,
+    Fragments,
+    add_fragment,
+    fits,
+    is_whole,
+    new_fragments,
+    next_done,
+    take_done,
+)
+from netsentinel.capture.ip import Payload, nothing, pass_extensions, read_ip
+from netsentinel.capture.link import OTHER, find_ip, first_layer
 from netsentinel.capture.naming import MAX_NAMES, read_names
-from netsentinel.capture.packets import Fate, be16, be32, be64, byte
-from netsentinel.compiled import Array, Record, helper, kernel
-from netsentinel.flows.records import ICMP, ICMP_PARTNERS, ICMPV6, IPV4_PREFIX, SCTP, TCP, UDP
+from netsentinel.capture.packets import FRAME, PACKET, Decoded, Fate
+from netsentinel.capture.transport import read_transport
+from netsentinel.capture.tunnels import MAX_TUNNELS, open_tunnel, tunnel_mark
+from netsentinel.compiled import Array, Record, copy_record, helper, kernel, record, record_type
+from netsentinel.flows.records import TCP, UDP
+from netsentinel.names.record import NAME, join_names
 
-MAX_EXTENSIONS = 8
-HOP_BY_HOP, ROUTING, FRAGMENT, AUTHENTICATION, DESTINATION_OPTIONS = 0, 43, 44, 51, 60
-DNS_PORTS = (53, 137, 5353, 5355)
-NTP_PORT, NTP_SERVER_MODE = 123, 4
+MAX_PACKETS = MAX_TUNNELS + MAX_COPIES  # from one frame
+NAMES_AT_ONCE = 8192
+NEVER = 2**62
+WHOLE_DATAGRAM, PARTIAL_DATAGRAM = -1, -2  # in place of a link layer: the IP header was read with the fragments
+
+COUNTS = record_type(packets="i8", names="i8", fates=("i8", len(Fate)), ports_only="i8", too_deep="i8")
 
 
-@helper
-def _tcp(data: Array, length: int, packet: Record) -> Fate:
-    if len(data) < 20:
-        return Fate.SHORT_TCP_HEADER
-    header_length = 4 * (byte(data, 12) >> 4)
-    if not 20 <= header_length <= length:
-        return Fate.BAD_TCP_LENGTH
-    packet.ends.src_port, packet.ends.dst_port = be16(data, 0), be16(data, 2)
-    packet.seq, packet.ack = be32(data, 4), be32(data, 8)
-    packet.flags = byte(data, 13)
-    packet.zero_window = be16(data, 14) == 0
-    packet.payload_bytes = length - header_length
-    return Fate.DECODED
+class Work(NamedTuple):
+    packets: Array
+    names: Array
+    counts: Record
+    fragments: Fragments
+    sightings: Sightings
 
 
 @helper
-def _is_response(payload: Array, src_port: int, dst_port: int) -> bool:
-    if len(payload) < 12:
-        return False
-    if dst_port in DNS_PORTS:
-        return byte(payload, 2) >= 0x80
-    return (dst_port == NTP_PORT or src_port == NTP_PORT) and byte(payload, 0) & 7 == NTP_SERVER_MODE
+def _network(data: Array, length: int, layer: int, payload: Payload, packet: Record) -> tuple[Fate, Payload]:
+    fate = Fate.DECODED
+    if layer >= 0:
+        fate, at, layer = find_ip(data, layer)
+        if fate == Fate.DECODED:
+            fate, payload = read_ip(data, at, length, layer, packet)
+    if fate == Fate.DECODED and payload.ipv6:
+        fate, payload = pass_extensions(data, payload, packet)
+    return Fate.BAD_IP_LENGTH if fate == Fate.DECODED and payload.fragment and not fits(payload) else fate, payload
 
 
 @helper
-def _udp(data: Array, length: int, fragmented: bool, packet: Record) -> Fate:
-    if len(data) < 8:
-        return Fate.SHORT_UDP_HEADER
-    declared = be16(data, 4)
-    if declared < 8 or (declared > length and not fragmented):
-        return Fate.BAD_UDP_LENGTH
-    src_port, dst_port = be16(data, 0), be16(data, 2)
-    packet.ends.src_port, packet.ends.dst_port = src_port, dst_port
-    packet.payload_bytes = declared - 8
-    packet.from_server = _is_response(data[8:], src_port, dst_port)
-    return Fate.DECODED
+def _enter(outer: Record, inner: Record) -> None:
+    inner.ts, inner.frames, inner.names = outer.ts, outer.frames, 0
+    inner.depth, inner.tunnel = outer.depth + 1, tunnel_mark(outer)
 
 
 @helper
-def _icmp(data: Array, length: int, packet: Record) -> Fate:
-    if len(data) < 8:
-        return Fate.SHORT_ICMP_HEADER
-    partner = ICMP_PARTNERS[int(packet.ends.proto == ICMPV6), byte(data, 0)]
-    packet.one_way = partner < 0
-    packet.ends.src_port = byte(data, 0)
-    packet.ends.dst_port = byte(data, 1) if packet.one_way else partner
-    packet.payload_bytes = length - 8
-    return Fate.DECODED
+def _keep_carriers(work: Work, inner: int) -> None:
+    """A tunnel over UDP is a connection too, as in Zeek. But its packets count in events only as what they carry."""
+    packets, counts = work.packets, work.counts
+    for row in range(counts.packets, inner + 1):
+        if row == inner or packets[row].ends.proto == UDP:
+            if row != counts.packets:
+                copy_record(packets[counts.packets], packets[row])
+            if row != inner:
+                packets[counts.packets].frames = 0
+                counts.packets += 1
 
 
 @helper
-def _transport(data: Array, length: int, fragmented: bool, packet: Record) -> Fate:
-    packet.one_way = packet.from_server = False
-    packet.ends.src_port = packet.ends.dst_port = packet.payload_bytes = packet.flags = 0
-    proto = packet.ends.proto
-    if proto == TCP:
-        return _tcp(data, length, packet)
-    if proto == UDP:
-        return _udp(data, length, fragmented, packet)
-    if proto in (ICMP, ICMPV6):
-        return _icmp(data, length, packet)
-    if proto == SCTP and len(data) >= 4:  # its Community ID includes the ports
-        packet.ends.src_port, packet.ends.dst_port = be16(data, 0), be16(data, 2)
-    return Fate.DECODED
+def _deliver(work: Work, payload: Array, times: int) -> None:
+    packets, counts = work.packets, work.counts
+    packet = packets[counts.packets]
+    for copy in range(1, times):
+        copy_record(packets[counts.packets + copy], packet)
+    counts.packets += times
+    counts.ports_only += packet.ports_only
+    packet.names = read_names(payload, packet.ends, work.names, counts.names)
+    counts.names += packet.names
 
 
 @helper
-def _ipv4(data: Array, length: int, packet: Record) -> tuple[Fate, int, bool]:
-    """The fate so far, the length of the IP headers, and whether more fragments follow."""
-    if len(data) < 20:
-        return Fate.SHORT_IP_HEADER, 0, False
-    header_length = 4 * (byte(data, 0) & 0xF)
-    total = be16(data, 2) or length  # zero when the network card does the segmenting
-    if not 20 <= header_length <= total <= length:
-        return Fate.BAD_IP_LENGTH, 0, False
-    if be16(data, 6) & 0x1FFF:
-        return Fate.LATER_FRAGMENT, 0, False
-    packet.ip_bytes = total
-    packet.ends.proto = byte(data, 9)
-    packet.ends.src_hi, packet.ends.src_lo = 0, IPV4_PREFIX | be32(data, 12)
-    packet.ends.dst_hi, packet.ends.dst_lo = 0, IPV4_PREFIX | be32(data, 16)
-    return Fate.DECODED, header_length, be16(data, 6) & 0x2000 != 0
+def _decode(work: Work, data: Array, length: int, layer: int, payload: Payload) -> None:
+    """The next of `work.packets` has been begun. The packet inside a tunnel goes in the row after it."""
+    first = row = work.counts.packets
+    joined = layer < 0
+    while True:
+        packet, header_length = work.packets[row], 0
+        fate, payload = _network(data, length, layer, payload, packet)
+        segment, size = data[payload.begin : payload.end], payload.end - payload.begin
+        if fate == Fate.DECODED and not payload.fragment:
+            fate, header_length = read_transport(segment, size, layer == PARTIAL_DATAGRAM, packet)
+        if fate != Fate.DECODED or payload.fragment or packet.ends.proto == TCP:
+            break
+        layer, skipped = open_tunnel(segment[header_length:], packet.ends)
+        if layer == OTHER or packet.depth == MAX_TUNNELS:
+            work.counts.too_deep += layer != OTHER
+            break
+        data, length, row = segment[header_length + skipped :], size - header_length - skipped, row + 1
+        _enter(packet, work.packets[row])
 
-
-@helper
-def _ipv6(data: Array, length: int, packet: Record) -> tuple[Fate, int, bool]:
-    if len(data) < 40:
-        return Fate.SHORT_IP_HEADER, 0, False
-    total = 40 + be16(data, 4) if be16(data, 4) else length
-    if total > length:
-        return Fate.BAD_IP_LENGTH, 0, False
-    packet.ip_bytes = total
-    packet.ends.src_hi, packet.ends.src_lo = be64(data, 8), be64(data, 16)
-    packet.ends.dst_hi, packet.ends.dst_lo = be64(data, 24), be64(data, 32)
-    proto, at, fragmented = byte(data, 6), 40, False
-    for _ in range(MAX_EXTENSIONS + 1):
-        if proto not in (HOP_BY_HOP, ROUTING, FRAGMENT, AUTHENTICATION, DESTINATION_OPTIONS):
-            packet.ends.proto = proto
-            return Fate.DECODED if at <= total else Fate.BAD_IP_LENGTH, at, fragmented
-        if len(data) < at + 8:
-            return Fate.SHORT_IP_HEADER, 0, False
-        if proto == FRAGMENT and be16(data, at + 2) >> 3:
-            return Fate.LATER_FRAGMENT, 0, False
-        fragmented |= proto == FRAGMENT
-        unit = 0 if proto == FRAGMENT else 4 if proto == AUTHENTICATION else 8
-        proto, at = byte(data, at), at + 8 + unit * byte(data, at + 1)
-    return Fate.TOO_MANY_HEADERS, 0, False
-
-
-@helper
-def _decode(frame: Array, wire_length: int, link: int, packet: Record, names: Array) -> Fate:
-    fate, at, version = find_ip(frame, link)
+    times = 1
+    if fate == Fate.DECODED and not joined:
+        times = times_to_count(work.sightings, segment, payload, payload.begin, packet)
+        if times != 1:
+            work.counts.fates[Fate.DUPLICATE.value] += 1 - times
+    if row > first and times:
+        if fate != Fate.DECODED and fate != Fate.NOT_IP:  # it only looked like a tunnel
+            fate, row, segment, payload = Fate.DECODED, row - 1, segment[:0], nothing()
+        _keep_carriers(work, row)
+    packet = work.packets[work.counts.packets]
     if fate != Fate.DECODED:
-        return fate
-    data, length = frame[at:], wire_length - at
-    if version not in (4, 6) or (len(data) and byte(data, 0) >> 4 != version):
-        return Fate.BAD_IP_VERSION
-    fate, at, fragmented = _ipv4(data, length, packet) if version == 4 else _ipv6(data, length, packet)
-    if fate != Fate.DECODED:
-        return fate
-    segment = data[at : packet.ip_bytes]
-    fate = _transport(segment, packet.ip_bytes - at, fragmented, packet)
-    if fate == Fate.DECODED and packet.payload_bytes:
-        header_length = 4 * (byte(segment, 12) >> 4) if packet.ends.proto == TCP else 8
-        packet.names = read_names(segment[header_length:], packet.ends, names)
-    return fate
+        work.counts.fates[fate.value] += packet.frames
+    elif times and payload.fragment:
+        add_fragment(work.fragments, segment, payload, packet, times)
+    elif times:
+        _deliver(work, segment[header_length:], times)
 
 
 @kernel
-def decode(buffer: Array, frames: Array, packets: Array, names: Array, fates: Array) -> tuple[int, int, int]:
-    """Decode frames, and count each fate, until `names` is full. Return the frames used, and the packets and names."""
-    used = count = named = 0
-    while used < len(frames) and named + MAX_NAMES <= len(names):
-        frame, packet = frames[used], packets[count]
-        packet.ts, packet.names = frame.ts, 0
-        fate = _decode(buffer[frame.begin : frame.end], frame.wire_length, frame.link, packet, names[named:])
-        fates[fate.value] += 1
-        used, count, named = used + 1, count + (fate == Fate.DECODED), named + packet.names
-    return used, count, named
+def _decode_frames(work: Work, buffer: Array, frames: Array, last: bool) -> tuple[int, bool]:
+    """Return the frames used, and whether the work is done. It is not if the output fills first."""
+    used, fragments = 0, work.fragments
+    warm(work.sightings)
+    while work.counts.packets + MAX_PACKETS <= len(work.packets) and work.counts.names + MAX_NAMES <= len(work.names):
+        packet, done = work.packets[work.counts.packets], NONE
+        if fragments.ring.first < fragments.ring.next and (used < len(frames) or last):
+            done = next_done(fragments, frames[used].ts if used < len(frames) else NEVER)
+        if done != NONE:
+            begin, end, payload = take_done(fragments, done, packet)
+            layer = WHOLE_DATAGRAM if is_whole(fragments.datagrams[done]) else PARTIAL_DATAGRAM
+            data, length = fragments.heads[begin:end], payload.end
+        elif used < len(frames):
+            frame, used = frames[used], used + 1
+            if frame.ts < fragments.ring.latest - MAX_DISORDER:  # the same packets again are a replay, not copies
+                forget(work.sightings)
+            packet.ts = fragments.ring.latest = frame.ts
+            packet.frames, packet.names, packet.depth, packet.tunnel = 1, 0, 0, 0
+            data, length = buffer[frame.begin : frame.end], frame.wire_length
+            layer, payload = first_layer(frame.link), nothing()
+        else:
+            return used, True
+        _decode(work, data, length, layer, payload)
+    return used, False
+
+
+class Decoder:
+    def __init__(self, batch_size: int) -> None:
+        self._work = Work(
+            np.empty(batch_size + MAX_PACKETS - 1, PACKET),
+            np.empty(NAMES_AT_ONCE, NAME),
+            record(COUNTS),
+            new_fragments(),
+            new_sightings(),
+        )
+
+    def feed(self, data: Array, frames: Array, last: bool = False) -> Iterator[Decoded]:
+        """Take in frames that lie in `data`, and yield each batch that fills."""
+        while True:
+            used, done = _decode_frames(self._work, data, frames, last)
+            if done:
+                return
+            frames = frames[used:]
+            yield self.drain()
+
+    def finish(self) -> Iterator[Decoded]:
+        """Give up waiting for fragments."""
+        yield from self.feed(np.empty(0, np.uint8), np.empty(0, FRAME), last=True)
+        yield self.drain()
+
+    def drain(self) -> Decoded:
+        """What has come out since the last batch."""
+        packets, names, counts, *_ = self._work
+        decoded = Decoded(packets[: counts["packets"]], join_names([names[: counts["names"]]]))
+        counts["packets"] = counts["names"] = 0
+        self._work = self._work._replace(packets=np.empty_like(packets))
+        return decoded
+
+    def skipped(self) -> Counter[str]:
+        return +Counter({str(fate): int(self._work.counts["fates"][fate]) for fate in Fate})
+
+    def oddities(self) -> Counter[str]:
+        return Counter(
+            {
+                "packets cut off before their TCP flags": int(self._work.counts["ports_only"]),
+                f"tunnels left unopened at depth {MAX_TUNNELS + 1}": int(self._work.counts["too_deep"]),
+                "fragmented packets that never became whole": int(self._work.fragments.ring["incomplete"]),
+            }
+        )

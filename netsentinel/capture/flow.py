@@ -27,7 +27,9 @@ FLOW = record_type(
     sides=(SIDE, 2),
     history_length="u1",
     queue="u1",
-    slices="i4",  # events so far, up to 2
+    slices="u1",  # events so far, up to 2
+    tunnel_changes="u1",
+    tunnel="u2",  # of its last packet
     reported_closed="?",
     chain="i4",  # the next flow in its hash bucket, or the next free one
     bucket="i4",
@@ -36,6 +38,7 @@ FLOW = record_type(
     due="i8",  # when its slice ends or, if it is idle, when it expires
     first_clock="i8",
     counted_clock="i8",  # its last packet that counts for duration and timeouts
+    closing="i8",  # when it ends, once a TCP close is complete; else zero
     slice_clock="i8",
     slice_ts="i8",
     slice_span="i8",
@@ -43,7 +46,9 @@ FLOW = record_type(
     slice_bytes=("i8", 2),
 )
 
-FLIP_MARK, DATA_LETTER = b"^D"
+FLIP_MARK, DATA_LETTER, LIMIT_LETTER = b"^DX"
+EMPTY_LETTER = ord("E")  # in `letters` alone: Zeek spells an empty datagram D, but a probe differs from an answer
+MAX_TUNNEL_CHANGES = 5
 LOWER_CASE = 0x20
 
 # Zeek's `likely_server_ports` with its default scripts loaded.
@@ -69,10 +74,15 @@ def has_letter(flow: Record, letter: int, direction: int) -> bool:
 
 
 @helper
-def add_letter(flow: Record, letter: int, direction: int) -> None:
+def _mark(flow: Record, letter: int, direction: int) -> None:
     flow.conn.letters |= 1 << (_cased(letter, direction) & 63)
+
+
+@helper
+def add_letter(flow: Record, letter: int, direction: int) -> None:
+    _mark(flow, letter, direction)
     if flow.history_length < MAX_HISTORY:
-        flow.conn.history[flow.history_length] = _cased(letter, direction)
+        flow.conn.history[flow.history_length] = _cased(DATA_LETTER if letter == EMPTY_LETTER else letter, direction)
         flow.history_length += 1
 
 
@@ -106,12 +116,25 @@ def starts_flipped(packet: Record) -> bool:
 
 
 @helper
+def follow_tunnel(flow: Record, packet: Record) -> None:
+    if packet.tunnel != flow.tunnel:
+        flow.tunnel = packet.tunnel
+        if flow.tunnel_changes == MAX_TUNNEL_CHANGES:
+            add_letter_once(flow, LIMIT_LETTER, ORIG)
+        else:
+            flow.tunnel_changes += 1
+
+
+@helper
 def follow_datagram(flow: Record, packet: Record, direction: int) -> int:
     """Take in a packet of any protocol but TCP. Return its direction, which it may have changed."""
     conn = flow.conn
-    if conn.ends.proto == UDP and packet.payload_bytes:
-        first_message = not conn.letters
-        add_letter_once(flow, DATA_LETTER, direction)
+    if conn.ends.proto == UDP:
+        first_message, letter = not conn.letters, DATA_LETTER if packet.payload_bytes else EMPTY_LETTER
+        if has_letter(flow, DATA_LETTER, direction) or has_letter(flow, EMPTY_LETTER, direction):
+            _mark(flow, letter, direction)
+        else:
+            add_letter(flow, letter, direction)
         if first_message and packet.from_server and not is_group(packet.ends.dst_hi, packet.ends.dst_lo):
             flip(flow)
             direction = RESP

@@ -12,7 +12,8 @@ import numpy as np
 
 from netsentinel.capture import tcp
 from netsentinel.capture.clock import Clock
-from netsentinel.capture.flow import flip, follow_datagram, starts_flipped
+from netsentinel.capture.flow import flip, follow_datagram, follow_tunnel, starts_flipped
+from netsentinel.capture.ip import FRAGMENT, NO_NEXT_HEADER
 from netsentinel.capture.packets import PACKET, Decoded
 from netsentinel.capture.table import (
     ENDING,
@@ -38,6 +39,8 @@ from netsentinel.names.record import NAME_LEAD, NO_NAMES, join_names
 
 MAX_FLOWS = 500_000
 NEVER = 2**62
+IGMP = 2
+UNLOGGED = (IGMP, FRAGMENT, NO_NEXT_HEADER)  # they make events, but Zeek gives them no row
 LOOK_AHEAD = 8  # packets; about the time that memory takes to answer
 UDP_STATES = np.array([[State.OTH, State.SHR], [State.S0, State.SF]])  # by [originator sent, responder sent]
 
@@ -73,6 +76,8 @@ def _report(flow: Record, out: Output, closes: bool) -> None:
         tcp.summarise_tcp(flow)
     elif conn.ends.proto == UDP:
         conn.state = UDP_STATES[int(conn.packets[ORIG] > 0), int(conn.packets[RESP] > 0)]
+    if not flow.slice_packets[ORIG] + flow.slice_packets[RESP] and not (closes and flow.slices > 1):
+        return  # it only carried a tunnel
     event = out.events[progress.events]
     progress.events += 1
     progress.event_clock = max(progress.event_clock, flow.slice_clock)
@@ -102,7 +107,7 @@ def _release(table: Table, index: int, out: Output, now: int) -> None:
         out.progress.next_due = min(out.progress.next_due, deadline)
     else:
         copy_record(out.connections[out.progress.connections], flow.conn)
-        out.progress.connections += 1
+        out.progress.connections += flow.conn.ends.proto not in UNLOGGED
         remove(table, index)
 
 
@@ -137,7 +142,7 @@ def _open(table: Table, bucket: int, packet: Record, now: int, progress: Record)
     progress.serial += 1
     copy_record(flow.conn.ends, ends)
     flow.conn.id = mix(mix(mix(progress.serial, packet.ts), ends.src_lo), ends.dst_lo ^ ends.src_port << 48)
-    flow.conn.start, flow.first_clock = packet.ts, now
+    flow.conn.start, flow.first_clock, flow.tunnel = packet.ts, now, packet.tunnel
     if not starts_flipped(packet):
         return index, ORIG
     flip(flow)
@@ -146,7 +151,8 @@ def _open(table: Table, bucket: int, packet: Record, now: int, progress: Record)
 
 @helper
 def _count(flow: Record, packet: Record, direction: int, now: int) -> None:
-    if packet.ends.proto != TCP:
+    follow_tunnel(flow, packet)
+    if packet.ends.proto != TCP or packet.ports_only:
         flow.counted_clock = now
         direction = follow_datagram(flow, packet, direction)
     else:
@@ -155,8 +161,8 @@ def _count(flow: Record, packet: Record, direction: int, now: int) -> None:
         direction = tcp.follow_tcp(flow, packet, direction)
     flow.conn.packets[direction] += 1
     flow.conn.ip_bytes[direction] += packet.ip_bytes
-    flow.slice_packets[direction] += 1
-    flow.slice_bytes[direction] += packet.ip_bytes
+    flow.slice_packets[direction] += packet.frames
+    flow.slice_bytes[direction] += packet.ip_bytes if packet.frames else 0
     flow.slice_span = now - flow.slice_clock
 
 

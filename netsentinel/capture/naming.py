@@ -1,6 +1,5 @@
 """The names in one packet: a DNS question and its answers, a TLS server name, or an HTTP Host.
 
-Each reader writes to the start of `names`, which has room for MAX_NAMES, and returns how many it wrote.
 Streams are not reassembled, and a name that the packet does not hold whole is no name.
 """
 
@@ -186,12 +185,13 @@ def _stated(payload: Array, kind: Kind, ends: Record, name: Record) -> int:
 
 
 @helper
-def read_names(payload: Array, ends: Record, names: Array) -> int:
+def read_names(payload: Array, ends: Record, names: Array, first: int) -> int:
+    """Write from the row `first` on, where there is room for MAX_NAMES, and return how many."""
     if len(payload) < DNS_HEADER:
         return 0
     hello = be16(payload, 0) == TLS_HANDSHAKE and byte(payload, 5) == CLIENT_HELLO
     if ends.proto == TCP and (hello or be32(payload, 0) in HTTP_METHODS):
-        return _stated(payload, Kind.TLS if hello else Kind.HTTP, ends, names[0])
+        return _stated(payload, Kind.TLS if hello else Kind.HTTP, ends, names[first])
     if (ends.src_port == DNS_PORT or ends.dst_port == DNS_PORT) and ends.proto in (TCP, UDP):
-        return _dns_messages(payload, ends, names[:MAX_NAMES])
+        return _dns_messages(payload, ends, names[first : first + MAX_NAMES])
     return 0

@@ -10,7 +10,7 @@ from netsentinel.flows.records import ENDPOINTS
 
 FIN, SYN, RST, ACK = 0x01, 0x02, 0x04, 0x10
 
-# Where a link-layer frame lies in a buffer.
+# Where a link-layer frame lies in a buffer, and its LINKTYPE number.
 FRAME = record_type(ts="i8", begin="i4", end="i4", wire_length="i4", link="i4")
 
 PACKET = record_type(
@@ -20,7 +20,11 @@ PACKET = record_type(
     payload_bytes="i4",
     seq="u4",
     ack="u4",
+    frames="i4",  # that it stands for in events: more than one for fragments, and none for a tunnel's outer packet
+    tunnel="u2",  # see `tunnel_mark`
+    depth="u1",  # the tunnels around it
     flags="u1",
+    ports_only="?",  # a snap length cut off the rest of its TCP header
     zero_window="?",
     one_way="?",  # an ICMP type that has no partner
     from_server="?",  # the payload is a DNS or NTP response
@@ -39,7 +43,7 @@ class Fate(IntEnum):
     DECODED = 0
     NOT_IP = 1
     UNSUPPORTED_LINK_TYPE = 2
-    LATER_FRAGMENT = 3
+    DUPLICATE = 3
     SHORT_LINK_HEADER = 4
     SHORT_IP_HEADER = 5
     SHORT_TCP_HEADER = 6
@@ -50,7 +54,7 @@ class Fate(IntEnum):
     BAD_TCP_LENGTH = 11
     BAD_UDP_LENGTH = 12
     TOO_MANY_HEADERS = 13
-    FILTERED_OUT = 14
+    ENCRYPTED_OR_AGGREGATED_WIFI = 14
 
     def __str__(self) -> str:
         words = self.name.split("_")

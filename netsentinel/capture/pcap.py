@@ -3,7 +3,6 @@
 import struct
 
 from netsentinel.capture.container import MAX_PACKET, Container, Damaged, set_frame
-from netsentinel.capture.link import link_index
 from netsentinel.capture.packets import word
 from netsentinel.compiled import Array, Record, kernel, record, record_type
 from netsentinel.flows.records import SECOND
@@ -59,5 +58,5 @@ class Pcap(Container):
         # The upper bits describe the frame check sequence.
         link_type = struct.unpack_from(">I" if big_endian else "<I", header, 20)[0] & 0xFFFF
         self.link_types.add(link_type)
-        self._layout = record(LAYOUT, big_endian=big_endian, units=units, link=link_index(link_type))
+        self._layout = record(LAYOUT, big_endian=big_endian, units=units, link=link_type)
         return FILE_HEADER

@@ -6,7 +6,6 @@ from collections.abc import Iterator
 import numpy as np
 
 from netsentinel.capture.container import MAX_PACKET, Container, Damaged, set_frame
-from netsentinel.capture.link import link_index
 from netsentinel.capture.packets import word
 from netsentinel.compiled import Array, Record, helper, kernel, record, record_type
 from netsentinel.flows.records import END_OF_TIME, SECOND
@@ -127,7 +126,7 @@ class Pcapng(Container):
         if units > 10**18 or abs(offset) > END_OF_TIME:
             raise Damaged("an interface has an impossible clock")
         self.link_types.add(link_type)
-        self._interfaces[self._section["interfaces"]] = link_index(link_type), snap_length or MAX_PACKET, units, offset
+        self._interfaces[self._section["interfaces"]] = link_type, snap_length or MAX_PACKET, units, offset
         self._section["interfaces"] += 1
 
     def _options(self, body: bytes) -> Iterator[tuple[int, bytes]]:

@@ -1,6 +1,5 @@
 """Capture files as batches of decoded packets, and then of flow events."""
 
-from collections import Counter
 from collections.abc import Generator, Iterable, Iterator
 from contextlib import closing, suppress
 
@@ -9,19 +8,17 @@ import numpy as np
 from netsentinel.capture import pcap, pcapng
 from netsentinel.capture.bpf import Filter
 from netsentinel.capture.container import MAX_PACKET, Container, Damaged
-from netsentinel.capture.decode import decode
+from netsentinel.capture.decode import Decoder
 from netsentinel.capture.link import LINKS, link_name
 from netsentinel.capture.meter import FlowMeter
-from netsentinel.capture.packets import FRAME, PACKET, Decoded, Fate
+from netsentinel.capture.packets import FRAME, Decoded, Fate
 from netsentinel.compiled import Array
 from netsentinel.errors import NetSentinelError
 from netsentinel.flows.source import BATCH, Batch, Intake
-from netsentinel.names.record import NAME, join_names
 from netsentinel.stream import Stream
 from netsentinel.threads import ahead
 
 CHUNK = 1 << 19  # still in the processor's cache when it is decoded
-NAMES_AT_ONCE = 8192
 CONTAINERS: dict[bytes, type[Container]] = dict.fromkeys(pcap.MAGICS, pcap.Pcap) | {pcapng.MAGIC: pcapng.Pcapng}
 
 
@@ -55,7 +52,6 @@ class CaptureReader:
         self._streams, self._size, self._done = streams, size, 0.0
         self._batch_size = batch_size
         self._filter = Filter(bpf) if bpf else None
-        self._fates = np.zeros(len(Fate), np.int64)
         self._link_types: set[int] = set()
         self.intake = Intake("pcap")
 
@@ -71,22 +67,18 @@ class CaptureReader:
         self.intake.noted += meter.oddities()
 
     def packets(self) -> Iterator[Decoded]:
-        packets, names = np.empty(2 * self._batch_size, PACKET), np.empty(NAMES_AT_ONCE, NAME)
-        count = named = 0
+        decoder = Decoder(self._batch_size)
         for data, frames in self._frames():
-            while len(frames):
-                used, decoded, found = decode(data, frames, packets[count:], names[named:], self._fates)
-                frames, count, named = frames[used:], count + decoded, named + found
-                if count >= self._batch_size or len(frames):
-                    yield Decoded(packets[:count], join_names([names[:named]]))
-                    packets, count, named = np.empty_like(packets), 0, 0
-        yield Decoded(packets[:count], names[:named])
-        self.intake.skipped += Counter({str(fate): int(self._fates[fate]) for fate in Fate if fate != Fate.DECODED})
-        if self._fates[Fate.UNSUPPORTED_LINK_TYPE] and self._link_types.isdisjoint(LINKS):
-            raise NetSentinelError(
-                f"link type {', '.join(map(link_name, sorted(self._link_types)))} is not supported; "
-                "Ethernet, Linux cooked and raw IP are"
-            )
+            yield from decoder.feed(data, frames)
+        yield from decoder.finish()
+        self.intake.noted += decoder.oddities()
+        skipped = decoder.skipped()
+        if unreadable := skipped.pop(str(Fate.UNSUPPORTED_LINK_TYPE), 0):
+            others = ", ".join(map(link_name, sorted(self._link_types - LINKS.keys())))
+            if self._link_types.isdisjoint(LINKS):
+                raise NetSentinelError(f"link type {others} is not supported; docs/captures.md lists those that are")
+            skipped[f"unsupported link type {others}"] = unreadable
+        self.intake.skipped += skipped
 
     def _frames(self) -> Iterator[tuple[Array, Array]]:
         """Pieces of the files with the frames in them that pass the filter. Both are overwritten for the next."""
@@ -99,7 +91,7 @@ class CaptureReader:
                 for data, frames in _walk(stream, container, self._batch_size):
                     passed = self._filter.sift(data, frames, container.link_types) if self._filter else frames
                     if len(passed) < len(frames):
-                        self._fates[Fate.FILTERED_OUT] += len(frames) - len(passed)
+                        self.intake.skipped["filtered out"] += len(frames) - len(passed)
                     yield data, passed
                     self._done = before + stream.size * stream.progress()
             except Damaged as damage:

@@ -5,7 +5,7 @@ import numpy as np
 from netsentinel.capture.flow import DATA_LETTER, add_letter, add_letter_once, flip, has_letter
 from netsentinel.capture.packets import ACK, FIN, RST, SYN
 from netsentinel.compiled import Record, copy_record, helper, widen
-from netsentinel.flows.records import ORIG, RESP, State, letter_bits
+from netsentinel.flows.records import ORIG, RESP, SECOND, State, letter_bits
 
 INACTIVE, PARTIAL, SYN_SENT, SYN_ACK_SENT, ESTABLISHED, CLOSED, RESET = range(7)
 LAST_SYN, LAST_FIN, LAST_RST = range(3)  # in `SIDE.last_seq`
@@ -14,6 +14,7 @@ REPEAT_LETTERS = tuple(b"TWG")
 SYN_LETTER, SYN_ACK_LETTER, ACK_LETTER, FIN_LETTER, RST_LETTER, FIN_RST_LETTER, MIXED_LETTER = b"SHAFRIQ"
 LONE_SYN_ACK = letter_bits("H")
 NOT_BEFORE_ABORT = letter_bits("HAFGIQ")
+LINGER = 5 * SECOND  # after a close
 MAX_CONTROL_JUMP = 1 << 20  # a SYN or RST further from the stream than this is ignored
 
 
@@ -196,7 +197,10 @@ def follow_tcp(flow: Record, packet: Record, direction: int) -> int:
     if packet.zero_window and not flags & RST and peer.state != CLOSED and side.state != RESET:
         _note_repeat(flow, direction, ZERO_WINDOW)
     _advance_sequence(flow, packet, direction)
+    was_open = side.state < CLOSED
     _change_state(side, peer, packet, direction)
+    if was_open and side.state >= CLOSED and (side.state == RESET or peer.state >= CLOSED or peer.state == INACTIVE):
+        flow.closing = flow.counted_clock + LINGER
     if side.state == SYN_SENT and peer.state == ESTABLISHED:  # the SYN came after its answer
         _enter(side, ESTABLISHED)
     if flags & ACK and peer.state == INACTIVE:
@@ -225,11 +229,8 @@ def both_closed(flow: Record) -> bool:
 
 
 @helper
-def is_over(flow: Record) -> bool:
-    """Both FINs, a reset, or a FIN to a side that never spoke."""
-    further = max(flow.sides[ORIG].state, flow.sides[RESP].state)
-    nearer = min(flow.sides[ORIG].state, flow.sides[RESP].state)
-    return further == RESET or (further == CLOSED and (nearer in (CLOSED, INACTIVE)))
+def is_reset(flow: Record) -> bool:
+    return max(flow.sides[ORIG].state, flow.sides[RESP].state) == RESET
 
 
 @helper

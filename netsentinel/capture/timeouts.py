@@ -1,12 +1,12 @@
 """When Zeek, with its default settings, gives a flow up."""
 
 from netsentinel.capture import tcp
-from netsentinel.capture.decode import DNS_PORTS
 from netsentinel.capture.table import DATAGRAM_IDLE, DNS_IDLE, ENDING, LOGIN_IDLE, TCP_IDLE
+from netsentinel.capture.transport import DNS_PORTS
 from netsentinel.compiled import Record, helper
 from netsentinel.flows.records import HOUR, MINUTE, ORIG, RESP, SECOND, TCP, UDP
 
-ATTEMPT = LINGER = 5 * SECOND
+ATTEMPT = 5 * SECOND
 DNS_CHECK, DNS_QUIET = 10 * SECOND, 9 * SECOND
 LOGIN_PORTS = (21, 22, 23, 513)
 
@@ -15,8 +15,8 @@ LOGIN_PORTS = (21, 22, 23, 513)
 def _tcp_expiry(flow: Record) -> tuple[int, int]:
     if tcp.is_attempt(flow):
         return ENDING, flow.first_clock + ATTEMPT
-    if tcp.is_over(flow):
-        return ENDING, flow.counted_clock + LINGER
+    if flow.closing or tcp.is_reset(flow):
+        return ENDING, flow.closing or flow.counted_clock + tcp.LINGER
     established = min(flow.sides[ORIG].state, flow.sides[RESP].state) >= tcp.ESTABLISHED
     if established and flow.conn.ends.dst_port in LOGIN_PORTS:
         return LOGIN_IDLE, flow.counted_clock + HOUR

@@ -1,0 +1,155 @@
+"""Fragments joined into one packet. Only its start is kept, as if a snap length had cut it.
+
+Datagrams wait in a ring, oldest first. One that never becomes whole is passed on as it is, so that a flood of
+fragments is still seen.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from netsentinel.capture.ip import FRAGMENT, MORE_FRAGMENTS, Payload
+from netsentinel.capture.packets import PACKET
+from netsentinel.compiled import Array, Record, copy_record, helper, record, record_type
+from netsentinel.compiled.hashing import mix
+from netsentinel.flows.records import SECOND
+from netsentinel.names.cache import Cache, claim, new_cache
+
+MAX_WAITING = 4096
+PATIENCE = 30 * SECOND  # as in Linux
+KEPT = 2048  # bytes: enough for tunnel headers and the names inside them
+UNIT, MAX_DATAGRAM = 8, 1 << 16
+MAX_BYTES = 1 << 30
+NONE = -1
+
+DATAGRAM = record_type(
+    packet=PACKET,  # its addresses and first time; the frames and bytes that have come
+    key="i8",
+    header_bytes="i8",
+    extent="i8",  # the furthest that a fragment reaches
+    whole_units="i8",  # nothing before this is missing
+    readable="i8",  # nothing before this was cut off
+    has_end="?",
+    ipv6="?",
+    waiting="?",
+    units=("u1", MAX_DATAGRAM // UNIT // 8 + 1),  # a bit for each that has come
+)
+RING = record_type(
+    first="i8",  # serial numbers: the oldest datagram in the ring, and the next to begin
+    next="i8",
+    whole="i8",  # the row of one that the last fragment completed, or NONE
+    latest="i8",  # the time of the last frame
+    incomplete="i8",  # how many were given up
+)
+
+
+class Fragments(NamedTuple):
+    datagrams: Array
+    heads: Array  # KEPT bytes for each
+    serials: Cache
+    ring: Record
+
+
+def new_fragments() -> Fragments:
+    ring = record(RING, whole=NONE)
+    return Fragments(
+        np.zeros(MAX_WAITING, DATAGRAM), np.zeros(MAX_WAITING * KEPT, np.uint8), new_cache(8 * MAX_WAITING), ring
+    )
+
+
+@helper
+def _row_for(fragments: Fragments, payload: Payload, packet: Record) -> int:
+    """Of the datagram that a fragment belongs to, which is begun if need be."""
+    ends, ring = packet.ends, fragments.ring
+    key = mix(mix(mix(mix(payload.ident, ends.src_hi), ends.src_lo), ends.dst_hi), ends.dst_lo)
+    key = mix(key, -1 if payload.ipv6 else ends.proto)
+    entry = claim(fragments.serials, key, packet.ts)
+    datagram = fragments.datagrams[entry.value % MAX_WAITING]
+    if not datagram.waiting or datagram.key != key:
+        entry.value, ring.next = ring.next, ring.next + 1
+        datagram = fragments.datagrams[entry.value % MAX_WAITING]
+        copy_record(datagram.packet, packet)
+        datagram.key, datagram.readable, datagram.waiting, datagram.ipv6 = key, KEPT, True, payload.ipv6
+        datagram.packet.frames = datagram.packet.ip_bytes = datagram.extent = datagram.whole_units = 0
+        datagram.has_end = False
+        for at in range(len(datagram.units)):
+            datagram.units[at] = 0
+    return entry.value % MAX_WAITING
+
+
+@helper
+def _has(datagram: Record, unit: int) -> bool:
+    return datagram.units[unit >> 3] >> (unit & 7) & 1 != 0
+
+
+@helper
+def _fill(datagram: Record, head: Array, data: Array, begin: int, end: int) -> None:
+    """Where fragments overlap, the first to come wins."""
+    for unit in range(begin // UNIT, (end + UNIT - 1) // UNIT):
+        if not _has(datagram, unit):
+            datagram.units[unit >> 3] |= 1 << (unit & 7)
+            for at in range(unit * UNIT, min((unit + 1) * UNIT, KEPT, begin + len(data))):
+                head[at] = data[at - begin]
+    while _has(datagram, datagram.whole_units):
+        datagram.whole_units += 1
+
+
+@helper
+def add_fragment(fragments: Fragments, data: Array, payload: Payload, packet: Record, times: int) -> None:
+    """`data` is what was captured of its payload."""
+    row, size = _row_for(fragments, payload, packet), payload.end - payload.begin
+    datagram, begin, more = fragments.datagrams[row], payload.fragment & -UNIT, payload.fragment & MORE_FRAGMENTS
+    if begin == 0 and not _has(datagram, 0):
+        datagram.header_bytes, datagram.packet.ends.proto = packet.ip_bytes - size, packet.ends.proto
+    if len(data) < size or size % UNIT:
+        datagram.readable = min(datagram.readable, begin + len(data))
+    _fill(datagram, fragments.heads[row * KEPT :], data, begin, begin + size)
+    datagram.packet.frames += times * packet.frames
+    datagram.packet.ip_bytes += times * packet.ip_bytes
+    datagram.extent, datagram.has_end = max(datagram.extent, begin + size), datagram.has_end or not more
+    if is_whole(datagram) or datagram.packet.ip_bytes > MAX_BYTES:
+        fragments.ring.whole = row
+
+
+@helper
+def fits(payload: Payload) -> bool:
+    return (payload.fragment & -UNIT) + payload.end - payload.begin < MAX_DATAGRAM
+
+
+@helper
+def is_whole(datagram: Record) -> bool:
+    return datagram.has_end and datagram.whole_units * UNIT >= datagram.extent
+
+
+@helper
+def next_done(fragments: Fragments, now: int) -> int:
+    """The row of a datagram that is whole, or has waited too long, or is in the way; or NONE."""
+    ring = fragments.ring
+    if ring.whole != NONE:
+        row, ring.whole = ring.whole, NONE
+        return row
+    while ring.first < ring.next:
+        oldest = fragments.datagrams[ring.first % MAX_WAITING]
+        if oldest.waiting:
+            # One row is kept free, for a fragment inside the datagram that is given up.
+            due = abs(now - oldest.packet.ts) > PATIENCE or ring.next - ring.first >= MAX_WAITING - 1
+            return ring.first % MAX_WAITING if due else NONE
+        ring.first += 1
+    return NONE
+
+
+@helper
+def take_done(fragments: Fragments, row: int, packet: Record) -> tuple[int, int, Payload]:
+    """Make a datagram a packet, at the time of the last frame. Return where its head lies, and its payload."""
+    datagram = fragments.datagrams[row]
+    copy_record(packet, datagram.packet)
+    datagram.waiting, packet.ts = False, fragments.ring.latest
+    if is_whole(datagram):
+        packet.ip_bytes = datagram.header_bytes + datagram.extent
+    else:
+        fragments.ring.incomplete += 1
+    if not datagram.whole_units:
+        packet.ends.proto = FRAGMENT
+    readable = min(datagram.readable, datagram.whole_units * UNIT, datagram.extent)
+    payload = Payload(0, datagram.extent, 0, 0, datagram.ipv6 and datagram.whole_units > 0)
+    return row * KEPT, row * KEPT + readable, payload
