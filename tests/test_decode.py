@@ -134,7 +134,11 @@ def test_tshark_counts_the_same_packets_in_every_public_capture(shared):
         read = packets["frames"].sum() + COPIES.get(name, 0)
         assert (read + intake.skipped["not IP"], intake.cut) == (int(case["packets"]), None), name
         assert read + NOT_IP_INSIDE.get(name, 0) == int(case["ip_packets"]), name
-        if case["first_ts"] != "-" and len(packets) == int(case["packets"]) and packets["ts"][0]:
+        if (
+            case["first_ts"] != "-"
+            and (packets["frames"] == 1).sum() == len(packets) == int(case["packets"])
+            and packets["ts"][0]
+        ):
             theirs = [float(case[end]) * 1e6 for end in ("first_ts", "last_ts")]
             assert packets["ts"][[0, -1]] == pytest.approx(theirs, abs=2, rel=0), name
 
