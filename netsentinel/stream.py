@@ -72,6 +72,9 @@ class Stream:
             self._file.raw.abandoned = True
         self._file.close()
 
+    def fileno(self) -> int:
+        return self._file.fileno()
+
     def progress(self) -> float:
         """The share of the file that has been read, or zero for a pipe."""
         return min(self._file.tell() / self.size, 1) if self.size else 0

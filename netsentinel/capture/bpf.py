@@ -103,7 +103,7 @@ def _sift(program: Array, link: int, skip: int, data: Array, frames: Array, memo
     return kept
 
 
-def _compile(expression: str, link_type: int) -> Array:
+def compile_program(expression: str, link_type: int) -> Array:
     from scapy.arch.common import compile_filter
     from scapy.error import Scapy_Exception
 
@@ -126,7 +126,7 @@ class Filter:
         """The frames that pass, moved to the front."""
         for link_type in link_types & LINKS.keys():
             if link_type not in self._programs:
-                self._programs[link_type] = _compile(self._expression, link_type)
+                self._programs[link_type] = compile_program(self._expression, link_type)
             skip = LOOPBACK_HEADER if LINKS[link_type] == LOOPBACK else 0
             frames = frames[: _sift(self._programs[link_type], link_type, skip, data, frames, self._memory)]
         return frames

@@ -259,6 +259,13 @@ class FlowMeter:
         if sum(map(len, self._timed_names)) >= self._size:
             yield self.drain()
 
+    def feed_timed(self, decoded: Decoded, clocks: Array, until: int = -1) -> Iterator[Batch]:
+        """The same for a caller that keeps the clock, and so can let time pass `until` with no packet."""
+        self._names = decoded.names
+        yield from self._run(decoded.packets, clocks, until)
+        if sum(map(len, self._timed_names)) >= self._size:
+            yield self.drain()
+
     def finish(self) -> Iterator[Batch]:
         """End every flow."""
         for run, clocks in self._clock.finish():

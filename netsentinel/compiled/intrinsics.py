@@ -39,7 +39,29 @@ def _copy_record(_context: Any, target: Any, source: Any) -> Any:
     return numba.types.void(target, target), generate
 
 
+def _load_acquire(_context: Any, array: Any, index: Any) -> Any:
+    """`load_acquire(array, index)` reads a flag that another processor sets. Later reads see what it wrote before."""
+
+    def generate(context: Any, builder: Any, _signature: Any, args: Any) -> Any:
+        address = builder.gep(context.make_array(array)(context, builder, args[0]).data, [args[1]])
+        return builder.load_atomic(address, "acquire", array.dtype.bitwidth // 8)
+
+    return array.dtype(array, numba.types.intp), generate
+
+
+def _store_release(_context: Any, array: Any, index: Any, value: Any) -> Any:
+    """`store_release(array, index, value)` sets a flag for another processor, after all that came before it."""
+
+    def generate(context: Any, builder: Any, _signature: Any, args: Any) -> None:
+        address = builder.gep(context.make_array(array)(context, builder, args[0]).data, [args[1]])
+        builder.store_atomic(args[2], address, "release", array.dtype.bitwidth // 8)
+
+    return numba.types.void(array, numba.types.intp, array.dtype), generate
+
+
 prefetch: Callable[[Array, int], None] = intrinsic(_prefetch)
 copy_record: Callable[[Record, Record], None] = intrinsic(_copy_record)
+load_acquire: Callable[[Array, int], int] = intrinsic(_load_acquire)
+store_release: Callable[[Array, int, int], None] = intrinsic(_store_release)
 # In compiled code `int()` keeps a narrow or unsigned type, and unsigned plus signed makes a float.
 widen: Callable[[Any], int] = np.int64  # type: ignore[assignment]

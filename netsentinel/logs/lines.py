@@ -2,17 +2,24 @@
 
 from collections import Counter
 from collections.abc import Iterator
-
-from netsentinel.stream import Stream
+from typing import Protocol
 
 MAX_LINE = 1 << 21  # with its line break; it is also the size of a piece
 ENDLESS = 1 << 26  # a line this long is not a log's, and reading stops
 
 
+class Bytes(Protocol):
+    """A `Stream`, or the like."""
+
+    is_in_line: bool
+
+    def fill(self, buffer: memoryview) -> int: ...
+
+
 class Lines:
     """Each piece has a line feed before its first line too. `rest` is what follows the last one."""
 
-    def __init__(self, stream: Stream, skipped: Counter[str]) -> None:
+    def __init__(self, stream: Bytes, skipped: Counter[str]) -> None:
         self._stream, self._skipped = stream, skipped
         self.rest = b""
         self._dropped = int(stream.is_in_line)  # bytes of a line that is being passed over

@@ -1,5 +1,6 @@
 """conn.log. A kernel spells the rows: a CSV library takes several times as long, and a flood has millions."""
 
+from collections.abc import Iterator
 from typing import BinaryIO
 
 import numpy as np
@@ -104,18 +105,25 @@ def _rows(connections: Array, ids: Array, out: Array) -> int:
     return at
 
 
+class Rows:
+    def __init__(self) -> None:
+        self._text = np.empty(ROWS_AT_ONCE * MAX_ROW, np.uint8)
+
+    def spell(self, connections: Array) -> Iterator[memoryview]:
+        """Each piece of text is overwritten by the next."""
+        for first in range(0, len(connections), ROWS_AT_ONCE):
+            some = connections[first : first + ROWS_AT_ONCE]
+            yield self._text[: _rows(some, community_ids(some), self._text)].data
+
+
 class ConnLog:
     def __init__(self, file: BinaryIO) -> None:
-        self._file = file
-        self._text = np.empty(ROWS_AT_ONCE * MAX_ROW, np.uint8)
+        self._file, self._rows = file, Rows()
 
     def write(self, connections: Array) -> None:
         if len(connections) and not self._file.tell():
             self._file.write(zeek.header("conn", COLUMNS, int(connections[0]["start"])))
-        for first in range(0, len(connections), ROWS_AT_ONCE):
-            some = connections[first : first + ROWS_AT_ONCE]
-            length = _rows(some, community_ids(some), self._text)
-            self._file.write(self._text[:length].data)
+        self._file.writelines(self._rows.spell(connections))
 
     def close(self, time: int) -> None:
         self._file.write(zeek.footer(time))

@@ -58,5 +58,9 @@ def event(incident: Incident) -> dict[str, Any]:
     }
 
 
+def line(incident: Incident) -> bytes:
+    return json.dumps(event(incident), separators=(",", ":")).encode() + b"\n"
+
+
 def write_eve(file: BinaryIO, alerts: Iterable[Incident]) -> None:
-    file.writelines(json.dumps(event(alert), separators=(",", ":")).encode() + b"\n" for alert in alerts)
+    file.writelines(map(line, alerts))

@@ -41,9 +41,12 @@ def _notice(incident: Incident) -> dict[str, object]:
     }
 
 
+def row(incident: Incident) -> bytes:
+    notice = _notice(incident)
+    return "\t".join("-" if notice.get(name) is None else str(notice[name]) for name in COLUMNS).encode() + b"\n"
+
+
 def write_notices(file: BinaryIO, alerts: Iterable[Incident], first: int, last: int) -> None:
     file.write(zeek.header("notice", COLUMNS, first))
-    for notice in map(_notice, alerts):
-        fields = ("-" if notice.get(name) is None else str(notice[name]) for name in COLUMNS)
-        file.write("\t".join(fields).encode() + b"\n")
+    file.writelines(map(row, alerts))
     file.write(zeek.footer(last))
