@@ -20,6 +20,7 @@ from netsentinel.incidents.wording import learned_vote, rule_vote
 from netsentinel.rules.conditions import Condition, Filter
 
 REPLIES = Filter(when=(Condition(outcome=("reply",)),))
+MAX_PARTIES = 32
 OTHER_END = {"src": "dst", "dst": "src"}
 
 
@@ -56,6 +57,7 @@ def explain(episodes: Sequence[Episode], sensor: str) -> Incident:
         definition=best.jury.behaviour,
         selectors=tuple(selector for episode in episodes for selector in _selectors(episode)),
         findings=tuple(map(_finding, episodes)),
+        parties=tuple(f"{each.jury.name} {each.party} {each.host}" for each in ranked[:MAX_PARTIES] if each.alert),
     )
 
 

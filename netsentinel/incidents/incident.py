@@ -92,6 +92,7 @@ class Incident:
     definition: Behaviour | Definition = field(repr=False, compare=False)
     selectors: tuple[Selector, ...] = field(repr=False, compare=False)
     findings: tuple[Finding, ...] = field(repr=False, compare=False)  # what a label on it keeps
+    parties: tuple[str, ...] = field(default=(), repr=False)  # what alerted, as `panel field hash`
 
     @property
     def because(self) -> str:

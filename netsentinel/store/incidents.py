@@ -13,6 +13,7 @@ from netsentinel.store.labels import Given, Labels
 BULKY = ("findings", "selectors")
 UNLABELLED = "id NOT IN (SELECT about FROM labels)"
 MAX_SUGGESTED = 5
+DAY = 86_400_000_000  # flows/records.py has it too, but brings in numba
 
 
 class Stored(NamedTuple):
@@ -100,6 +101,17 @@ class Incidents:
     def prune(self, before: int) -> None:
         """Forget those that ended before a time, unless they are labelled."""
         self._database.run(f"DELETE FROM incidents WHERE end < ? AND {UNLABELLED}", before)
+
+    def thin_leads(self, behaviour: str, most: int) -> None:
+        """Keep only each day's strongest leads of a behaviour, and the labelled."""
+        place = f"row_number() OVER (PARTITION BY start / {DAY} ORDER BY score DESC, start, id)"
+        leads = f"SELECT number, {place} AS place FROM incidents WHERE behaviour = ? AND NOT alert AND origin ISNULL"
+        weak = f"number IN (SELECT number FROM ({leads}) WHERE place > ?)"
+        self._database.run(f"DELETE FROM incidents WHERE {weak} AND {UNLABELLED}", behaviour, most)
+
+    def withdraw(self, id: str) -> None:
+        """Forget a lead that has become part of something else, unless it is labelled."""
+        self._database.run(f"DELETE FROM incidents WHERE id = ? AND NOT alert AND {UNLABELLED}", id)
 
     def _write(self, incident: Incident) -> None:
         run = self._database.run

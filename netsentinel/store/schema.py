@@ -42,6 +42,15 @@ CREATE TABLE hosts (
 ) WITHOUT ROWID;
 CREATE INDEX by_host ON hosts (host);
 
+-- What a sensor has raised, in order. The counter `written` says how many are in its logs for certain.
+CREATE TABLE alerts (number INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE, time INTEGER NOT NULL);
+CREATE TABLE parties (
+    party TEXT,
+    alert INTEGER REFERENCES alerts ON DELETE CASCADE,
+    PRIMARY KEY (party, alert)
+) WITHOUT ROWID;
+CREATE INDEX by_alert ON parties (alert);
+
 -- A label needs no incident. The latest on a thing stands, and the earlier ones are there for undoing it.
 CREATE TABLE labels (
     revision INTEGER PRIMARY KEY,

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Self
 
 from netsentinel.errors import NetSentinelError, explaining_os_errors
+from netsentinel.store.alerts import Alerts
 from netsentinel.store.database import Database
 from netsentinel.store.incidents import Incidents
 from netsentinel.store.labels import Labels
@@ -44,6 +45,7 @@ class Store:
         self.folder = path.parent
         self.labels = Labels(self.database)
         self.incidents = Incidents(self.database, self.labels)
+        self.alerts = Alerts(self.database)
         self.panels = Panels(self.database, self.labels)
 
     def __enter__(self) -> Self:
