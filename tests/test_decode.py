@@ -251,6 +251,11 @@ def test_a_mirror_ports_copies_count_once(lab, hosts, delays, copy):
     assert lab.analyze(mirrored).intake.skipped == {"duplicate": len(plain) * len(delays)}
 
 
+def test_copies_that_begin_late_count_once(lab):
+    clean = [(n / 10**4, tcp(CLIENT, 40001, SERVER, 80, "A", ack=n)) for n in range(70_000)]
+    assert lab.analyze(clean + exchange(SESSION, 8) * 2).intake.skipped == {"duplicate": 8}
+
+
 def test_retransmissions_and_duplicate_acks_are_no_copies(lab):
     packets = exchange(">S <SA >A >PA:100 <A <A <A")
     packets += [(0.007, packets[3][1]), (0.3, packets[3][1])]

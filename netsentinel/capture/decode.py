@@ -76,9 +76,8 @@ def _keep_carriers(work: Work, inner: int) -> None:
 
 
 @helper
-def _deliver(work: Work, payload: Array, times: int) -> None:
+def _deliver(work: Work, packet: Record, payload: Array, times: int) -> None:
     packets, counts = work.packets, work.counts
-    packet = packets[counts.packets]
     for copy in range(1, times):
         copy_record(packets[counts.packets + copy], packet)
     counts.packets += times
@@ -93,7 +92,7 @@ def _decode(work: Work, data: Array, length: int, layer: int, payload: Payload) 
     first = row = work.counts.packets
     joined = layer < 0
     while True:
-        packet, header_length = work.packets[row], 0
+        packet, header_length = work.packets[np.uint64(row)], 0
         fate, payload = _network(data, length, layer, payload, packet)
         segment, size = data[payload.begin : payload.end], payload.end - payload.begin
         if fate == Fate.DECODED and not payload.fragment:
@@ -116,13 +115,13 @@ def _decode(work: Work, data: Array, length: int, layer: int, payload: Payload) 
         if fate != Fate.DECODED and fate != Fate.NOT_IP:  # it only looked like a tunnel
             fate, row, segment, payload = Fate.DECODED, row - 1, segment[:0], nothing()
         _keep_carriers(work, row)
-    packet = work.packets[work.counts.packets]
+        packet = work.packets[work.counts.packets]
     if fate != Fate.DECODED:
         work.counts.fates[fate.value] += packet.frames
     elif times and payload.fragment:
         add_fragment(work.fragments, segment, payload, packet, times)
     elif times:
-        _deliver(work, segment[header_length:], times)
+        _deliver(work, packet, segment[header_length:], times)
 
 
 @kernel
@@ -131,7 +130,7 @@ def _decode_frames(work: Work, buffer: Array, frames: Array, last: bool) -> tupl
     used, fragments = 0, work.fragments
     warm(work.sightings)
     while work.counts.packets + MAX_PACKETS <= len(work.packets) and work.counts.names + MAX_NAMES <= len(work.names):
-        packet, done = work.packets[work.counts.packets], NONE
+        packet, done = work.packets[np.uint64(work.counts.packets)], NONE
         if fragments.ring.first < fragments.ring.next and (used < len(frames) or last):
             done = next_done(fragments, frames[used].ts if used < len(frames) else NEVER)
         if done != NONE:
@@ -139,7 +138,7 @@ def _decode_frames(work: Work, buffer: Array, frames: Array, last: bool) -> tupl
             layer = WHOLE_DATAGRAM if is_whole(fragments.datagrams[done]) else PARTIAL_DATAGRAM
             data, length = fragments.heads[begin:end], payload.end
         elif used < len(frames):
-            frame, used = frames[used], used + 1
+            frame, used = frames[np.uint64(used)], used + 1
             if frame.ts < fragments.ring.latest - MAX_DISORDER:  # the same packets again are a replay, not copies
                 forget(work.sightings)
             packet.ts = fragments.ring.latest = frame.ts

@@ -21,6 +21,9 @@ SWITCHING = SECOND // 2000  # a switch that adds or strips a tag is quicker than
 MAX_COPIES = 4  # in and out, on both sides of a router; more are a flood of identical packets
 FLOOD_GAP = SECOND // 10  # half of TCP's shortest timeout, so that retransmissions never add up to a flood
 
+TRIAL = 1 << 16  # TCP segments; if no copy of one has shown by then, only SYNs are checked until one does
+FOR_GOOD = 1 << 62
+
 RECENT_BITS = 12
 SIGHTING = record_type(ts="i8", tag="i4", framing="u2", copies="u1", dropped="u1")
 SIGHTING_BYTES = SIGHTING.itemsize
@@ -31,16 +34,17 @@ WEIGHTS = np.frombuffer(hashlib.shake_128().digest(8 * (8 + HEAD_WORDS)), "<i8")
 class Sightings(NamedTuple):
     recent: Array
     doubled: Array  # hashes of the pairs of hosts whose packets were seen to be copied
+    segments_to_check: Array  # one count
 
 
 def new_sightings() -> Sightings:
-    return Sightings(np.zeros(1 << RECENT_BITS, SIGHTING), np.zeros(1 << 16, np.int64))
+    return Sightings(np.zeros(1 << RECENT_BITS, SIGHTING), np.zeros(1 << 16, np.int64), np.array([TRIAL]))
 
 
 @helper
 def warm(sightings: Sightings) -> None:
     """Reading a file sweeps the table out of the processor's cache. It comes back far faster in order."""
-    for row in range(0, len(sightings.recent), CACHE_LINE // SIGHTING_BYTES):
+    for row in range(0, len(sightings.recent) if sightings.segments_to_check[0] else 0, CACHE_LINE // SIGHTING_BYTES):
         prefetch(sightings.recent, row)
 
 
@@ -78,6 +82,8 @@ def _is_copy(sightings: Sightings, last: Record, framing: int, payload: Payload,
     may_repeat = ends.proto == TCP and not (payload.ident or payload.fragment or packet.flags & SYN)
     if not may_repeat and (gap <= SWITCHING or framing == last.framing):
         sightings.doubled[pick(pair, len(sightings.doubled))] = pair
+        if ends.proto == TCP:
+            sightings.segments_to_check[0] = FOR_GOOD
     return sightings.doubled[pick(pair, len(sightings.doubled))] == pair
 
 
@@ -87,6 +93,10 @@ def times_to_count(sightings: Sightings, segment: Array, payload: Payload, frami
 
     `framing` is the length of the headers before the payload.
     """
+    if packet.ends.proto == TCP and not payload.fragment and not packet.flags & SYN:
+        if not sightings.segments_to_check[0]:
+            return 1
+        sightings.segments_to_check[0] -= 1
     hashed = _fingerprint(segment, payload, packet)
     last, times = sightings.recent[np.uint64(hashed) >> np.uint64(64 - RECENT_BITS)], 1
     if last.tag != np.int32(hashed >> 19) or abs(packet.ts - last.ts) > FLOOD_GAP:

@@ -130,6 +130,8 @@ def _varying(data: Array, layer: int) -> tuple[int, int]:
 def find_ip(data: Array, layer: int) -> tuple[Fate, int, int]:
     """The fate so far, where the IP header starts, and the layer that promises it: IPV4, IPV6 or ANY_IP."""
     at = 0
+    if layer == ETHERNET and len(data) >= 14 and be16(data, 12) == IPV4:  # most frames, without the tables
+        return Fate.DECODED, 14, IPV4
     for _ in range(MAX_LAYERS + 1):
         if layer == IPV4 or layer == IPV6 or layer == ANY_IP:  # noqa: SIM109 (numba makes a loop of `in`)
             return Fate.DECODED, at, layer
