@@ -6,6 +6,7 @@ from os import PathLike
 from pathlib import Path
 from typing import TypeAlias
 
+from netsentinel.configuration import configure
 from netsentinel.consensus.flow_labels import FlowLabels
 from netsentinel.consensus.labels import Label
 from netsentinel.consensus.scorer import Scorer
@@ -19,8 +20,6 @@ from netsentinel.outputs.files import Files
 from netsentinel.outputs.folder import ResultsFolder
 from netsentinel.pipeline import Pipeline
 from netsentinel.result import Result
-from netsentinel.rules.loader import BUILTIN, load_rules
-from netsentinel.settings import Settings, load_settings
 from netsentinel.store import Store
 from netsentinel.store.origins import replace_incidents
 from netsentinel.store.store import IN_RESULTS
@@ -38,7 +37,7 @@ def analyze(
     scores: bool = False,
     overwrite: bool = False,
     config: Place | None = None,
-    rules: Place = BUILTIN,
+    rules: Place | None = None,
     state: Place | None = None,
     labels: Place | None = None,
     progress: Progress = lambda done: None,
@@ -48,7 +47,7 @@ def analyze(
 
     `inputs` is a path or several: files, folders, or `-` for standard input. `filter` is a BPF expression for captures.
     `scores` adds scores.parquet, and `overwrite` lets another input's results be replaced. `config` is a settings
-    file, and `rules` a folder of rule files to use in place of the built-in ones. `state` is the folder of stored
+    file, and `rules` a folder of rule files that add behaviours or replace them. `state` is the folder of stored
     incidents and labels, by default `output`/state, and `labels` a CSV file of `uid,label`. `progress` is called with
     the share done. `batch_size` changes speed and nothing else. A failure raises `NetSentinelError`.
     """
@@ -60,8 +59,8 @@ def analyze(
     # The store commits last, once the files are in place.
     with explaining_os_errors(), ExitStack() as storing, ExitStack() as stack:
         source = stack.enter_context(Inputs(inputs, batch_size, bpf=filter))
-        settings = Settings() if config is None else load_settings(Path(config))
-        behaviours = settings.apply(load_rules(Path(rules)))
+        settings, behaviours, _, warnings = configure(_path(config), _path(rules))
+        source.intake.warnings += warnings
         pipeline = Pipeline(behaviours, settings)
         files, written = None, []
         if output is not None:

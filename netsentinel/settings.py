@@ -1,17 +1,14 @@
-"""The settings file. Everything in it is optional."""
+"""The settings file. Everything in it is optional, and docs/settings.md explains it to users."""
 
-from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from netsentinel.consensus.grading import Sensitivity
-from netsentinel.errors import NetSentinelError
 from netsentinel.rules.allowlist import Entry, NetworkList
 from netsentinel.rules.conditions import Model
-from netsentinel.rules.loader import load_yaml
-from netsentinel.rules.model import Behaviour, DetectorName, DetectorNames, Role
+from netsentinel.rules.model import DetectorName, DetectorNames, Names, Role
 
 
 class PanelSettings(Model):
@@ -23,29 +20,13 @@ class Settings(Model):
     roles: dict[Role, NetworkList] = Field(default_factory=dict)
     allow: tuple[Entry, ...] = ()
     sensitivity: Sensitivity = "normal"
+    rules: Path | None = None
+    disable: Names = ()
     panels: dict[str, PanelSettings] = Field(default_factory=dict)
     detectors: dict[DetectorName, dict[str, Any]] = Field(default_factory=dict)
 
-    def apply(self, behaviours: Sequence[Behaviour]) -> list[Behaviour]:
-        known = [name for behaviour in behaviours for name in behaviour.panels]
-        if unknown := [name for name in self.panels if name not in known]:
-            raise NetSentinelError(f"the settings name a panel {unknown[0]}; the panels are {', '.join(known)}")
-        return [
-            behaviour.model_copy(
-                update={
-                    "panels": {
-                        name: panel.model_copy(update=dict(self.panels.get(name, {})))
-                        for name, panel in behaviour.panels.items()
-                    }
-                }
-            )
-            for behaviour in behaviours
-        ]
-
-
-def load_settings(path: Path) -> Settings:
-    settings = load_yaml(path, Settings)
-    for chosen in settings.detectors.values():
-        if "encoder" in chosen:
-            chosen["encoder"] = path.parent / Path(str(chosen["encoder"])).expanduser()
-    return settings
+    @model_validator(mode="before")
+    @classmethod
+    def _without_empty_keys(cls, given: Any) -> Any:
+        """Commenting out a list's last entry leaves its key with nothing."""
+        return {key: value for key, value in given.items() if value is not None} if isinstance(given, dict) else given

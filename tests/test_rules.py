@@ -6,10 +6,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from traffic import scan
 
-from netsentinel import NetSentinelError
 from netsentinel.compiled.hashing import hash_rows
 from netsentinel.flows.records import SECOND
 from netsentinel.incidents.distinct import EXACT, DistinctSet
+from netsentinel.mistakes import Mistakes
 from netsentinel.rules.loader import BUILTIN, load_rules
 from netsentinel.rules.subjects import Subjects
 from netsentinel.rules.tallies import STEPS, Distinct, Feed, Sum, steps_of
@@ -60,6 +60,26 @@ def test_an_incidents_distinct_count_is_exact_and_then_close(size):
     assert len(seen.hashes()) <= EXACT + 1
 
 
+OWN_RULE = """\
+behaviour: probing
+number: 100
+attack: T1046
+category: Misc activity
+severity: 2
+resembles: Inventory tools.
+panels:
+  probing:
+    says: "{sources} tried {ports}; {answered} answered"
+    subject: [src, dst]
+    flows: {when: {outcome: refused, dst_port: 1-1023}}
+    yields_to: flood
+    rules:
+      ports: {distinct: dst_port, over: 1m, at_least: [10, 25, 50], required: 25}
+      failed: {share: dst_port, over: 1h, at_least: 0.5}
+    learned: midas-r
+"""
+
+
 def rules_with(folder, old, new):
     text = (BUILTIN / "port-scan.yaml").read_text()
     assert old in text
@@ -78,17 +98,42 @@ def test_an_edited_rule_takes_effect(lab, tmp_path):
     ("old", "new", "message"),
     [
         ("over: 1m", "over: soon", "rules.ports.over: write a time"),
-        ("distinct: dst_port", "distinct: port", "rules.ports.distinct: Input should be 'src'"),
-        ("[10, 25, 50, 200]", "[25, 10]", "must rise"),
+        ("distinct: dst_port", "distinct: dst-port", 'distinct: unknown value "dst-port"; did you mean dst_port?'),
+        ("share: dst_port", "share: flow", 'unknown value "flow"; did you mean flows?'),
+        ("[10, 25, 50]", "[25, 10]", "must rise"),
         ("required: 25", "required: 26", "one of the limits"),
-        (", required: 25", "", "must be required"),
         ("{answered}", "{answered.__class__}", "the blanks are"),
-        ("midas-r", "midas-x", "the learned detectors are"),
-        ("33434-33534", "high", "a range such as"),
-        ("subject:", "subjects:", "subject: Field required"),
-        ("[src, dst]", "[src, dst", "line"),
+        ("midas-r", "anogrpah", "did you mean anograph?"),
+        ("1-1023", "high", "a range such as"),
+        ("subject:", "subjects:", 'panels.probing: unknown key "subjects"; did you mean subject?'),
+        ("dst_port: 1-", "dest_port: 1-", 'flows.when: unknown key "dest_port"; did you mean dst_port?'),
+        ("refused", "refuse", "did you mean refused?"),
+        ("over: 1m", "over: 1m, over: 2m", '"over" is already on line 14'),
+        ("yields_to: flood", "yields_to: flod", 'yields_to: unknown name "flod"; did you mean flood?'),
+        ("number: 100", "number: 1", "port-scan.yaml; 100 is free"),
+        ("  probing:", "  scan:", "scan is taken by"),
+        ("T1046", "1046a", "not an ATT&CK id"),
+        ("    learned", "\tlearned", "indent with spaces"),
+        ("[src, dst]", "[src, dst}", "close the bracket"),
     ],
 )
-def test_a_mistake_is_named_with_its_file(tmp_path, old, new, message):
-    with pytest.raises(NetSentinelError, match=f"port-scan.yaml: .*{message}"):
-        load_rules(rules_with(tmp_path, old, new))
+def test_a_mistake_is_named_with_its_file_and_line(tmp_path, old, new, message):
+    (tmp_path / "mine.yml").write_text(OWN_RULE.replace(old, new, 1))
+    with pytest.raises(Mistakes) as raised:
+        load_rules(tmp_path)
+    (mistake,) = raised.value.mistakes
+    assert mistake[:2] == (tmp_path / "mine.yml", OWN_RULE[: OWN_RULE.index(old)].count("\n") + 1)
+    assert message in mistake.text
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        (", required: 25", "", ":8: panels.probing: .*must be required"),
+        ("severity: 2\n", "", ":1: severity is missing"),
+    ],
+)
+def test_what_is_missing_is_named_at_what_lacks_it(tmp_path, old, new, message):
+    (tmp_path / "mine.yaml").write_text(OWN_RULE.replace(old, new))
+    with pytest.raises(Mistakes, match=message):
+        load_rules(tmp_path)

@@ -269,7 +269,7 @@ def test_settings_seat_any_detector_and_give_it_an_encoder(sample, tmp_path):
         ("panels: {scan: {learned: [midas-x]}}", "the learned detectors are"),
         ("detectors: {midas-r: {decay: 7}}", "decay must be between 0 and 1"),
         ("detectors: {memstream: {encoder: nowhere.npz}}", "nowhere.npz: no such file"),
-        ("colour: red", "colour: Extra inputs"),
+        ("colour: red", "unknown key .colour"),
         ("[" * 5000, "nested too deeply"),
     ],
     ids=lambda text: text[:30],

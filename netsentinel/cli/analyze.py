@@ -2,11 +2,11 @@
 
 import sys
 from pathlib import Path
+from typing import Any
 
 import click
 
-from netsentinel.cli.common import INPUT, importing, print_notes, working
-from netsentinel.errors import printable
+from netsentinel.cli.common import INPUT, configuration_options, importing, print_notes, print_warnings, working
 
 BAR = "Analysing {percentage:3.0f}% |{bar}| {elapsed}, {remaining} left"
 
@@ -17,10 +17,10 @@ BAR = "Analysing {percentage:3.0f}% |{bar}| {elapsed}, {remaining} left"
 @click.option("--filter", "bpf", metavar="BPF", help="Read only the packets that match, as in tcpdump.")
 @click.option("--scores", is_flag=True, help="Also write scores.parquet, with a row for each flow.")
 @click.option("--overwrite", is_flag=True, help="Replace the results of another input in DIR.")
-@click.option("--config", metavar="FILE", type=INPUT, help="Settings in YAML.")
-def analyze(
-    inputs: tuple[Path, ...], output: Path | None, bpf: str | None, scores: bool, overwrite: bool, config: Path | None
-) -> None:
+@configuration_options
+@click.option("--state", metavar="DIR", type=Path, help="Keep incidents and labels here, if not in DIR/state of -o.")
+@click.option("--labels", metavar="FILE", type=INPUT, help="Label flows from a CSV of uid,label: benign or malicious.")
+def analyze(inputs: tuple[Path, ...], output: Path | None, bpf: str | None, scores: bool, **options: Any) -> None:
     """Report the incidents in captures or logs.
 
     INPUT is a file, a folder, or - for standard input. Files are pcap, pcapng, Zeek logs, Suricata EVE or Argus CSV,
@@ -42,11 +42,9 @@ def analyze(
                 output,
                 filter=bpf,
                 scores=scores,
-                overwrite=overwrite,
-                config=config,
                 progress=lambda done: bar.update(done - bar.n),
+                **options,
             )
         click.echo(summary.findings(result))
         print_notes(summary.account(result))
-    for warning in summary.warnings(result):
-        click.echo(f"Warning: {printable(warning)}", err=True)
+    print_warnings(summary.warnings(result))

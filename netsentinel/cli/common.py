@@ -9,8 +9,24 @@ from typing import Any
 import click
 
 from netsentinel.errors import NetSentinelError, explaining_os_errors, printable
+from netsentinel.mistakes import Mistakes
+from netsentinel.words import counted
 
 INPUT = click.Path(path_type=Path, readable=False)  # a missing file is a failure, not wrong usage
+
+state_option = click.option(
+    "--state",
+    metavar="DIR",
+    type=Path,
+    default=".",
+    help="The state folder, or the results folder that holds it. By default the current folder.",
+)
+
+
+def configuration_options(command: Callable[..., Any]) -> Callable[..., Any]:
+    config = click.option("--config", metavar="FILE", type=INPUT, help="Settings in YAML.")
+    rules = click.option("--rules", metavar="DIR", type=INPUT, help="Rule files that add behaviours or replace them.")
+    return config(rules(command))
 
 
 def table_options(command: Callable[..., Any]) -> Callable[..., Any]:
@@ -37,23 +53,39 @@ def importing() -> Iterator[None]:
 
 
 @contextlib.contextmanager
+def failing_plainly() -> Iterator[None]:
+    """Turn a failure into one line, or one for each mistake."""
+    try:
+        with explaining_os_errors():
+            yield
+    except Mistakes as error:
+        for line in error.lines:
+            click.echo(printable(line), err=True)
+        raise click.ClickException(f"{counted(len(error.mistakes), 'mistake')} in the settings or rules") from error
+    except NetSentinelError as error:
+        raise click.ClickException(printable(str(error))) from error
+
+
+@contextlib.contextmanager
 def working() -> Iterator[None]:
-    """Warn before a compile, and turn a failure into one line."""
+    """Warn before a compile, and fail plainly."""
     from netsentinel.compiled.cache import cache_folder
     from netsentinel.compiled.jit import on_first_compile
 
     often = "only once" if cache_folder() else "every time: set NUMBA_CACHE_DIR to a folder that can be written"
     notice = f"Compiling for this machine, which takes under a minute and happens {often}."
-    try:
-        with explaining_os_errors(), on_first_compile(lambda: click.echo(notice, err=True)):
-            yield
-    except NetSentinelError as error:
-        raise click.ClickException(printable(str(error))) from error
+    with failing_plainly(), on_first_compile(lambda: click.echo(notice, err=True)):
+        yield
 
 
 def print_notes(notes: Iterable[tuple[str, str]]) -> None:
     for label, text in notes:
         click.echo(click.style(f"{label:<9}", dim=True) + printable(text))
+
+
+def print_warnings(warnings: Iterable[str]) -> None:
+    for warning in warnings:
+        click.echo(f"Warning: {printable(warning)}", err=True)
 
 
 def warn_of_cut(path: Path, cut: str | None) -> None:

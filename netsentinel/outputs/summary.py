@@ -1,7 +1,6 @@
 """What `analyze` prints."""
 
-import shutil
-import textwrap
+import shlex
 from collections import Counter
 from collections.abc import Iterator
 
@@ -10,51 +9,26 @@ from click import style
 from netsentinel.consensus.calibration import WARM_UP_FLOWS, WARM_UP_TIME
 from netsentinel.context.stage import SETTLING
 from netsentinel.flows.source import itemise
-from netsentinel.incidents.incident import Incident
-from netsentinel.incidents.wording import counted, duration
-from netsentinel.outputs.eve import moment
+from netsentinel.outputs.listing import brief
 from netsentinel.result import Result
 from netsentinel.rules.history import READY_AFTER
+from netsentinel.words import counted, date_and_time, duration
 
 MAX_SHOWN = 50  # of the alerts, and of the leads
 MAX_WARNINGS = 10
-INDENT = " " * 7
+MAX_ABSENT = 3
 
 
 def findings(result: Result) -> str:
     lines = []
     for kind, incidents in (("alert", result.alerts), ("lead", result.leads)):
         for incident in incidents[:MAX_SHOWN]:
-            lines += [*_incident(incident), ""]
+            lines += [*brief(incident), ""]
         if len(incidents) > MAX_SHOWN:
             lines += [f"and {counted(len(incidents) - MAX_SHOWN, f'more {kind}')}", ""]
     found = f"{counted(len(result.alerts), 'alert')} and {counted(len(result.leads), 'lead')}"
     lines.append(style(found if result.incidents else "Nothing found: no alerts and no leads", bold=True))
     return "\n".join(lines)
-
-
-def _incident(incident: Incident) -> Iterator[str]:
-    level = style("ALERT", fg="red", bold=True) if incident.alert else style("lead ", fg="yellow")
-    when = f"{_time(incident.start)} for {duration(incident.end - incident.start)}"
-    about = f"{incident.definition.attack or ''}  score {incident.score:.2f}  id {incident.id}".lstrip()
-    yield f"{level}  {style(incident.behaviour, bold=True)}  {when}  {style(about, dim=True)}"
-    yield INDENT + incident.sentence
-    # Lines break between votes, never inside one.
-    votes = ", ".join(vote.text.replace(" ", "\0") for vote in incident.votes)
-    width = shutil.get_terminal_size((120, 0)).columns
-    for line in textwrap.wrap(
-        votes,
-        width,
-        initial_indent=INDENT + "because: ",
-        subsequent_indent=INDENT + " " * 9,
-        break_long_words=False,
-        break_on_hyphens=False,
-    ):
-        yield line.replace("\0", " ")
-    if incident.query:
-        yield f"{INDENT}query:   {incident.query}"
-    for also in incident.also:
-        yield f"{INDENT}also:    {also.behaviour} at {_time(also.start)}: {also.sentence}"
 
 
 def account(result: Result) -> Iterator[tuple[str, str]]:
@@ -63,7 +37,7 @@ def account(result: Result) -> Iterator[tuple[str, str]]:
     totals = f"{counted(intake.flows, 'flow')}, {counted(intake.packets, 'packet')}, {intake.ip_bytes:,} IP bytes"
     yield "Read", f"{totals} ({_formats(intake.files)})"
     if intake.first is not None:
-        yield "Span", f"{_time(intake.first)} to {_time(intake.last or 0)} UTC"
+        yield "Span", f"{date_and_time(intake.first)} to {date_and_time(intake.last or 0)} UTC"
     if intake.skipped.total():
         yield "Skipped", itemise(intake.skipped)
     if skipped := intake.skipped_files.total():
@@ -76,6 +50,8 @@ def account(result: Result) -> Iterator[tuple[str, str]]:
             "Wrote",
             f"{', '.join(path.name for path in result.written)} in {result.written[0].parent}",
         )
+    if result.state and result.incidents:
+        yield "Next", f"netsentinel incidents {result.incidents[0].id} --state {shlex.quote(str(result.state))}"
 
 
 def _context(result: Result) -> Iterator[tuple[str, str]]:
@@ -86,8 +62,12 @@ def _context(result: Result) -> Iterator[tuple[str, str]]:
         yield "Role?", f"{host} {reason}: if it is a {role}, say so under `roles` in the settings"
     for reason, flows in result.allowed.items():
         yield "Allowed", f"{counted(flows, 'flow')}: {reason}"
-    if result.vouched:
-        yield "Labels", f"benign labels kept {counted(result.vouched, 'flow')} out of incidents"
+    if result.labels:
+        kept = f"; benign ones kept {counted(result.vouched, 'flow')} out of incidents"
+        yield "Labels", f"{result.labels:,} applied" + kept * bool(result.vouched)
+    if absent := result.absent:
+        some = ", ".join(uid[:40] for uid in absent[:MAX_ABSENT]) + ", ..." * bool(absent[MAX_ABSENT:])
+        yield "Labels", f"{counted(len(absent), 'uid')} not in the input: {some}"
     if result.learned:
         yield "Learned", _learned(result)
     if result.watched < READY_AFTER:
@@ -112,7 +92,3 @@ def _learned(result: Result) -> str:
     if result.voting_from is None:
         return f"{scored} but did not vote: they need {WARM_UP_FLOWS:,} flows and {duration(WARM_UP_TIME)} to warm up"
     return f"{scored}, and voted after the first {result.voting_from:,}"
-
-
-def _time(time: int) -> str:
-    return moment(time).strftime("%Y-%m-%d %H:%M:%S")

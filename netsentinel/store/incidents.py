@@ -63,6 +63,9 @@ class Incidents:
         where, values = query.where()
         return self._database.value(f"SELECT count(*) FROM incidents WHERE {where}", *values)
 
+    def behaviours(self) -> list[str]:
+        return [name for (name,) in self._database.run("SELECT DISTINCT behaviour FROM incidents ORDER BY behaviour")]
+
     def changed_since(self, revision: int, limit: int = -1) -> list[Stored]:
         """In order of revision. A reader that keeps the last revision it dealt with misses nothing."""
         return self._select("revision > ? ORDER BY revision LIMIT ?", revision, limit)

@@ -26,8 +26,14 @@ class Panels:
             self._database.run("DELETE FROM panels")
             for jury in juries:
                 behaviour = jury.behaviour.model_copy(update={"panels": {jury.name: jury.panel}})
-                row = jury.name, jury.grader.alert_level, encode(behaviour), encode(jury.consensus.state())
+                level = jury.grader.alert_level if jury.panel.alerts else None
+                row = jury.name, level, encode(behaviour), encode(jury.consensus.state())
                 self._database.run("INSERT INTO panels VALUES (?, ?, ?, ?)", *row)
+
+    def can_alert(self, id: str) -> bool:
+        """Whether the panel behind an incident ever does."""
+        sql = "SELECT alert_level ISNULL FROM incidents JOIN panels ON name = panel WHERE id = ?"
+        return not self._database.value(sql, id)
 
     def trust(self) -> "dict[str, dict[str, Trust]]":
         """By panel and member. It needs numba."""

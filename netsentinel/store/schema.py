@@ -67,7 +67,7 @@ CREATE VIEW standing AS SELECT * FROM labels AS label
 
 CREATE TABLE panels (
     name TEXT NOT NULL UNIQUE,
-    alert_level REAL NOT NULL,
+    alert_level REAL,  -- null if it gives only leads
     behaviour TEXT NOT NULL,  -- as its rule file had it
     learned TEXT NOT NULL  -- the state of its consensus, which labels are no part of
 );

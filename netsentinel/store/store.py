@@ -40,7 +40,9 @@ class Store:
             if create:
                 path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
             elif not path.exists():
-                raise NetSentinelError(f"nothing is stored in {folder}; name the folder that `analyze -o` wrote")
+                raise NetSentinelError(
+                    f"nothing is stored in {Path(folder).absolute()}; give --state the folder that `analyze -o` wrote"
+                )
             self.database = Database(path)
         self.folder = path.parent
         self.labels = Labels(self.database)

@@ -1,0 +1,26 @@
+"""Counts and times in words, for commands that start without numba. Times are microseconds."""
+
+from datetime import UTC, datetime, timedelta
+
+UNITS = {"d": timedelta(days=1), "h": timedelta(hours=1), "min": timedelta(minutes=1)}
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def duration(time: float) -> str:
+    """In the largest unit that fits it twice or exactly."""
+    length = timedelta(microseconds=time)
+    for name, unit in UNITS.items():
+        if length >= 2 * unit or length == unit:
+            return f"{round(length / unit):,} {name}"
+    return f"{round(length.total_seconds())} s" if length.total_seconds() >= 1 else "under 1 s"
+
+
+def moment(time: int) -> datetime:
+    return datetime(1970, 1, 1, tzinfo=UTC) + timedelta(microseconds=time)
+
+
+def date_and_time(time: int) -> str:
+    return moment(time).strftime("%Y-%m-%d %H:%M:%S")
