@@ -48,17 +48,17 @@ class Grader:
         self.alert_level, self._slack = ALERT_LEVELS[sensitivity], int(sensitivity == "high")
         self._signs = [list(panel.rules).index(name) for name in panel.signs.of]
 
-    def grade(self, flows: Flows, values: Array, levels: Array, agreed: Array) -> Graded:
-        """`agreed` is the consensus of each event's votes."""
+    def grade(self, flows: Flows, values: Array, levels: Array, agreed: Array, odds: Array | float) -> Graded:
+        """`agreed` is the consensus of each event's votes. `odds` move those that are no alert within their grade."""
         lead, alert = self._qualify(flows, levels)
         lead &= agreed >= (self._panel.lead_level or LEAD_LEVEL)
         alert &= lead & (agreed >= self.alert_level)
         scores = agreed
         if not alert.all():
             room = (self.alert_level - LEAD_LEVEL) * (JUST_UNDER if self._panel.alerts else NEVER_AN_ALERT)
-            as_lead = LEAD_LEVEL + room * agreed
-            as_quiet = LEAD_LEVEL * JUST_UNDER * self._progress(values, agreed)
-            scores = np.where(alert, agreed, np.where(lead, as_lead, as_quiet))
+            place = np.where(lead, agreed, self._progress(values, agreed))
+            place = place * odds / (place * odds + 1 - place)
+            scores = np.where(alert, agreed, np.where(lead, LEAD_LEVEL + room * place, LEAD_LEVEL * JUST_UNDER * place))
         return Graded(scores, lead.view(np.int8) + alert.view(np.int8))
 
     def _qualify(self, flows: Flows, levels: Array) -> tuple[Array, Array]:

@@ -66,8 +66,8 @@ class Jury:
         levels = self._rule_levels(values) + [learned_levels(tails) for tails in values[len(self.panel.rules) :]]
         self.consensus.teach(np.array(levels), self._precedents.malicious)
 
-    def judge(self, view: View, learned: Mapping[str, Array], roles: Roles) -> Verdict:
-        """`learned` has each detector's levels for the whole batch."""
+    def judge(self, view: View, learned: Mapping[str, Array], odds: Array | float, roles: Roles) -> Verdict:
+        """`learned` has each detector's levels, and `odds` what labels say of each event, for the whole batch."""
         panel = self.panel
         counted = panel.flows.passes(view.flows)
         chosen = slice(None) if counted.all() else np.flatnonzero(counted)
@@ -80,7 +80,10 @@ class Jury:
             self._rule_levels(self._allowing_for(roles, flows, values))
             + [each if len(each) == len(rows) else each.take(rows) for each in votes]
         )
-        scores, grades = self.grader.grade(flows, values, levels, self.consensus.update(levels, flows["weight"]))
+        agreed = self.consensus.update(levels, flows["weight"])
+        scores, grades = self.grader.grade(
+            flows, values, levels, agreed, odds[rows] if isinstance(odds, np.ndarray) else odds
+        )
         explained = rows[grades == ALERT]
         vouched = rows[self._follow_precedents(flows, values, scores, grades) if self._precedents.findings else []]
         places = view.engine.places(panel.subject)

@@ -11,6 +11,7 @@ from netsentinel.consensus.grading import learned_levels
 from netsentinel.consensus.labels import Label
 from netsentinel.consensus.learner import Learner
 from netsentinel.consensus.panel import Jury, Verdict, View
+from netsentinel.consensus.ranking import FAILED, FAILING, Ranking
 from netsentinel.context.stage import Context
 from netsentinel.detectors.on_flows import LEARNED
 from netsentinel.flows.fields import Flows, spread
@@ -42,9 +43,10 @@ class Scored(NamedTuple):
     def values(self, jury: Jury, index: int) -> dict[str, float]:
         """Each rule's value and each learned detector's tail, at one index of a panel's verdict."""
         verdict = self.verdicts[jury.name]
-        tails = [float(self.tails[name][verdict.rows[index]]) for name in jury.panel.learned]
-        values = zip(jury.members, verdict.values[:, index].tolist() + tails, strict=True)
-        return {member: value for member, value in values if not math.isnan(value)}
+        values = dict(zip(jury.panel.rules, verdict.values[:, index].tolist(), strict=True))
+        values |= {name: float(tails[verdict.rows[index]]) for name, tails in self.tails.items()}
+        values[FAILED] = float(FAILING.passes(self.flows)[verdict.rows[index]])
+        return {member: value for member, value in values.items() if not math.isnan(value)}
 
 
 class Scope(NamedTuple):
@@ -71,6 +73,7 @@ class Scorer:
         seated = {name for jury in self.juries for name in jury.panel.learned}
         self.learners = {name: Learner(name, settings.detectors.get(name, {})) for name in LEARNED if name in seated}
         self.vouched = 0  # flows that would have been flagged but for a label
+        self._ranking = Ranking([jury.name for jury in self.juries], list(self.learners))
         if labels:
             self.teach(labels)
 
@@ -81,6 +84,7 @@ class Scorer:
     def teach(self, labels: Sequence[Label]) -> None:
         for jury in self.juries:
             jury.teach(labels)
+        self._ranking = Ranking([jury.name for jury in self.juries], list(self.learners), labels)
 
     def score(self, events: Array, names: Array = NO_NAMES) -> Scored | None:
         """None if there are no events."""
@@ -92,13 +96,13 @@ class Scorer:
         learned, tails = {}, {}
         for name, learner in self.learners.items():
             learned[name], tails[name] = (spread(each, opens) for each in learner.score(opening))
-        levels = {name: learned_levels(each) for name, each in tails.items()}
-        verdicts = self._judge(flows, levels)
+        verdicts = self._judge(flows, tails)
         self.vouched += int(opens[list({row for each in verdicts.values() for row in each.vouched.tolist()})].sum())
         return Scored(flows, learned, tails, verdicts)
 
-    def _judge(self, flows: Flows, levels: dict[str, Array]) -> dict[str, Verdict]:
-        allowed = self.allowlist.covered(flows)
+    def _judge(self, flows: Flows, tails: dict[str, Array]) -> dict[str, Verdict]:
+        levels = {name: learned_levels(each) for name, each in tails.items()}
+        allowed, odds = self.allowlist.covered(flows), self._ranking.odds(flows, tails)
         views: dict[Scope, View] = {}
         verdicts: dict[str, Verdict] = {}
         for jury, scope in self._scopes.items():
@@ -106,7 +110,8 @@ class Scorer:
                 explained = [verdicts[name].explained for name in scope.superiors & verdicts.keys()]
                 views[scope] = self._view(scope, flows, explained + [allowed[entry] for entry in scope.allowed])
             if len(views[scope].rows):
-                verdicts[jury.name] = jury.judge(views[scope], levels, self.context.roles)
+                its_odds = odds * self._ranking.panel_odds(jury.name)
+                verdicts[jury.name] = jury.judge(views[scope], levels, its_odds, self.context.roles)
         return verdicts
 
     def _view(self, scope: Scope, flows: Flows, left_alone: list[Array]) -> View:

@@ -98,6 +98,7 @@ def _votes(episode: Episode) -> tuple[Vote, ...]:
     votes = (
         rule_vote(name, rules[name], value) if name in rules else learned_vote(name, value)
         for name, value in episode.peak.values.items()
+        if name in episode.jury.members
     )
     return tuple(vote for vote in votes if vote)
 

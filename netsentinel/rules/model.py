@@ -59,6 +59,7 @@ class Panel(Model):
             (not self.subject, "the subject is empty"),
             (not self.rules and not self.learned, "give rules or learned detectors"),
             (self.alerts and not required, "a rule other than a share must be required, or alerts must be null"),
+            (set(self.rules) & set(LEARNED), "a rule may not have the name of a learned detector"),
             (set(self.signs.of) - set(self.rules), f"signs must be among the rules: {', '.join(self.rules)}"),
             (max(self.signs.lead, self.signs.alert) > len(self.signs.of), "more signs are needed than are listed"),
         )
