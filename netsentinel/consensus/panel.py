@@ -70,11 +70,10 @@ class Jury:
         """`learned` has each detector's levels, and `odds` what labels say of each event, for the whole batch."""
         panel = self.panel
         counted = panel.flows.passes(view.flows)
-        chosen = slice(None) if counted.all() else np.flatnonzero(counted)
-        flows, rows = view.flows.where(counted), view.rows[chosen]
+        flows, rows = view.engine.passing(panel.flows), view.engine.among(panel.flows, view.rows)
         values = np.empty((len(panel.rules), len(rows)), np.float32)
         for value, rule in zip(values, panel.rules.values(), strict=True):
-            value[:] = view.engine.value(panel, rule)[chosen]
+            value[:] = view.engine.value(panel, rule)
         votes = (learned[name] for name in panel.learned)
         levels = np.array(
             self._rule_levels(self._allowing_for(roles, flows, values))

@@ -9,7 +9,7 @@ from netsentinel.compiled import Array
 from netsentinel.flows.fields import Flows
 from netsentinel.flows.records import HOUR, SECOND
 from netsentinel.rules import history
-from netsentinel.rules.conditions import EVERY_FLOW, Filter, pass_all
+from netsentinel.rules.conditions import EVERY_FLOW, Filter
 from netsentinel.rules.history import Previous, Usual
 from netsentinel.rules.model import Panel
 from netsentinel.rules.rule import Amount, Rule
@@ -26,14 +26,14 @@ Tally = TypeVar("Tally")
 
 class Measure(NamedTuple):
     subject: tuple[str, ...]
-    counted: tuple[Filter, ...]
+    flows: Filter  # it has a value at each of these
+    only: Filter  # and those that pass this too add to it
     of: str
     window: int
 
 
 def _measure(panel: Panel, rule: Rule) -> Measure:
-    counted = (panel.flows,) if rule.only is EVERY_FLOW else (panel.flows, rule.only)
-    return Measure(panel.subject if rule.by is None else rule.by, counted, rule.of, rule.over)
+    return Measure(panel.subject if rule.by is None else rule.by, panel.flows, rule.only, rule.of, rule.over)
 
 
 class RuleEngine:
@@ -59,23 +59,28 @@ class RuleEngine:
     def read(self, flows: Flows) -> None:
         self._flows, self._taken = flows, {}
 
+    def passing(self, chosen: Filter) -> Flows:
+        return self._once(chosen, lambda: self._flows.where(chosen.passes(self._flows)))
+
+    def among(self, chosen: Filter, column: Array) -> Array:
+        """A column of the batch, for the events that pass a filter."""
+        return column if len(self.passing(chosen)) == len(column) else column[chosen.passes(self._flows)]
+
     def places(self, subject: tuple[str, ...]) -> Places:
         flows = self._flows
         return self._once(subject, lambda: self._subjects[subject].locate(flows.key(subject), flows["clock"]))
 
     def value(self, panel: Panel, rule: Rule) -> Array:
-        """For each event, or NaN where the rule abstains."""
-        measure = _measure(panel, rule)
-        if rule.holds:
-            return rule.holds.passes(self._flows)
-        if rule.value:
-            return self._flows[rule.value]
+        """For each of the panel's flows, or NaN where the rule abstains."""
+        measure, flows = _measure(panel, rule), self.passing(panel.flows)
+        if rule.holds or rule.value:
+            return rule.holds.passes(flows) if rule.holds else flows[rule.of]
         if rule.entropy or rule.spread:
             work_out = self._entropy if rule.entropy else self._spread
             return self._once((rule.kind, measure), lambda: work_out(measure))
         total = self._total(measure)
         if rule.share:
-            whole = self._total(measure._replace(counted=(EVERY_FLOW,)))
+            whole = self.among(panel.flows, self._total(measure._replace(flows=EVERY_FLOW, only=EVERY_FLOW)))
             return np.minimum(total, whole) / np.where(whole >= MIN_FOR_SHARE, whole, UNKNOWN)
         if rule.per:
             return total / np.maximum(self._total(measure._replace(of=rule.per)), 1)
@@ -92,8 +97,13 @@ class RuleEngine:
         return self._tallies[kind, measure]
 
     def _feed(self, measure: Measure, values: Array) -> Feed:
-        steps = self._flows.remember(("steps", measure.window), lambda flows: steps_of(flows["clock"], measure.window))
-        return Feed(self.places(measure.subject), steps, pass_all(measure.counted, self._flows), values)
+        flows = self.passing(measure.flows)
+        steps = flows.remember(("steps", measure.window), lambda flows: steps_of(flows["clock"], measure.window))
+        return Feed(self._places(measure), steps, measure.only.passes(flows), values)
+
+    def _places(self, measure: Measure) -> Places:
+        every = self.places(measure.subject)
+        return self._once(measure[:2], lambda: Places(*(self.among(measure.flows, column) for column in every)))
 
     def _total(self, measure: Measure) -> Array:
         kind: Any = Sum if measure.of in AMOUNTS else Distinct
@@ -103,7 +113,7 @@ class RuleEngine:
 
     def _values(self, measure: Measure) -> Array:
         """What each event adds to a sum, or the value that it shows to a distinct count."""
-        flows = self._flows
+        flows = self.passing(measure.flows)
         if measure.of == "time":
             gaps = flows["clock"] - self._tally(Previous, measure).update(self._feed(measure, flows["clock"]))
             return (np.minimum(gaps, LONGEST_GAP) / SECOND).astype(np.float32)
@@ -114,15 +124,15 @@ class RuleEngine:
         return flows[measure.of].astype(np.int64, copy=False)
 
     def _times_usual(self, measure: Measure) -> Array:
-        total = self._total(measure)
-        usual = self._tally(Usual, measure).update(self.places(measure.subject), self._flows["clock"], total)
-        return total / np.where(self._flows["watched"] >= history.READY_AFTER, np.maximum(usual, 1), UNKNOWN)
+        total, flows = self._total(measure), self.passing(measure.flows)
+        usual = self._tally(Usual, measure).update(self._places(measure), flows["clock"], total)
+        return total / np.where(flows["watched"] >= history.READY_AFTER, np.maximum(usual, 1), UNKNOWN)
 
     def _entropy(self, measure: Measure) -> Array:
         """In bits: the mean surprise of the window's flows, each judged as it came. It errs low, by up to 1.44."""
         count = self._total(measure._replace(of="flows"))
-        same = self._total(Measure((*measure.subject, measure.of), measure.counted, "flows", measure.window))
-        surprise = np.log2(np.maximum(count, 1) / np.maximum(same, 1)).clip(0) * self._flows["opens"]
+        same = self._total(measure._replace(subject=(*measure.subject, measure.of), of="flows"))
+        surprise = np.log2(np.maximum(count, 1) / np.maximum(same, 1)).clip(0) * self.passing(measure.flows)["opens"]
         summed = self._tally(Sum, measure).update(self._feed(measure, surprise))
         return summed / np.where(count >= MIN_FOR_SHARE, count, UNKNOWN)
 
@@ -131,7 +141,7 @@ class RuleEngine:
 
         Some two that are next to each other in time differ as much as any two do.
         """
-        hi, lo = (self._flows[f"{measure.of}_{half}"] for half in ("hi", "lo"))
+        hi, lo = (self.passing(measure.flows)[f"{measure.of}_{half}"] for half in ("hi", "lo"))
         prefixes = np.where(hi == 0, lo, hi >> 32) & 0xFFFFFFFF
         previous = self._tally(Previous, measure).update(self._feed(measure, prefixes))
         bits = np.frexp(prefixes ^ previous)[1].astype(np.float32)
