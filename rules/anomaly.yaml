@@ -14,7 +14,7 @@ panels:
     says: "{sources} and {targets} had unusual traffic on {ports}, in {flows}"
     subject: [busier, proto, dst_port]
     flows:
-      when: {opens: true}
+      when: {opens: true, exposed: false}
     learned: [midas-r, anoedge-l, anograph, mstream, memstream]
     lead_level: 0.9
     alerts: null

@@ -17,7 +17,9 @@ panels:
     yields_to: flood
     flows:
       # FTP, SSH, Telnet, rlogin, RDP, VNC and WinRM. A health check only connects, in fewer packets.
-      when: {dst_port: [21-23, 513, 3389, 5900-5903, 5985-5986], packets: 5+, bytes: 0-10000, reply_bytes: 0-20000}
+      when:
+        - &short {dst_port: [21-23, 513, 3389, 5900-5903, 5985-5986], packets: 5+, bytes: 0-10000, reply_bytes: 0-20000}
+        - {<<: *short, packets: 1+, closes: false}  # a server may take seconds to say no
     rules:
       # A person mistypes three times. The Internet's bots try each open SSH server up to 200 times in ten minutes.
       tries: {count: flows, over: 10m, at_least: [25, 50, 100, 300], required: 50, determined: 300}
@@ -34,7 +36,9 @@ panels:
     among: *sessions
     yields_to: flood
     flows:
-      when: {packets: 5+, bytes: 0-10000, reply_bytes: 0-20000}
+      when:
+        - &small {packets: 5+, bytes: 0-10000, reply_bytes: 0-20000}
+        - {<<: *small, packets: 1+, closes: false}
       unless: {dst_port: [53, 80, 443, 3128, 8000, 8080, 8443]}
     rules:
       # A monitor asks at most every few seconds.
@@ -42,6 +46,8 @@ panels:
       alike: {<<: *alike, at_least: [0.7, 0.9], required: 0.7}
       unusual: &unusual
         {count: flows, over: 10m, times_usual: true, at_least: 5, required: 5, if_known: true}
+      fast: {count: flows, over: 1m, at_least: 300}
+    signs: {of: [unusual, fast], alert: 1}  # with no history, the pace alone must show it
     learned: *learned
     roles: *roles
 

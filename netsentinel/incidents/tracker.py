@@ -93,9 +93,10 @@ class Tracker:
         episode = turn.episode
         if episode.party == UNEXPLAINED:
             roles = [(role, episode.host) for role in ("src", "dst", MEMBER)]
+            roles.append((NEIGHBOUR, int(turn.flows["dst_net"][-1])))
             episode.superseded = any(self._open_holders(role, episode.opened) for role in roles)
         elif not episode.jury.behaviour.last_resort:
-            for end in ("src", "dst"):
+            for end in ("src", "dst", episode.party):
                 for other in self._open_holders((UNEXPLAINED, int(turn.flows[end][-1])), episode.opened):
                     other.superseded = True
 
@@ -137,6 +138,8 @@ class Tracker:
 def _roles(episode: Episode, opening: Flows) -> tuple[set[Role], set[Role]]:
     """The roles that an episode holds, and those that it seeks in others."""
     panel, own = episode.jury.panel, {(episode.party, episode.host)}
+    if episode.party == UNEXPLAINED:
+        return own | {(UNEXPLAINED, int(opening["dst_net"][-1]))}, own
     if episode.jury.behaviour.one_incident_per != "attack":
         return own, own
     target = int(opening[panel.target or "dst_net"][-1])
