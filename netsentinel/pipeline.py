@@ -8,7 +8,7 @@ from netsentinel.consensus.labels import Label
 from netsentinel.consensus.scorer import Scored, Scorer
 from netsentinel.flows.source import Batch
 from netsentinel.incidents.incident import Incident
-from netsentinel.incidents.tracker import Tracker
+from netsentinel.incidents.tracker import News, Tracker
 from netsentinel.rules.model import Behaviour
 from netsentinel.settings import Settings
 from netsentinel.threads import ahead
@@ -18,6 +18,8 @@ SENSOR = "netsentinel"
 
 class Pipeline:
     """Give it a batch at a time with `feed`, or a whole source with `run`. The results are the same."""
+
+    KEPT = ("scorer", "tracker")
 
     def __init__(
         self, behaviours: Sequence[Behaviour], settings: Settings, labels: Sequence[Label] = (), sensor: str = SENSOR
@@ -43,9 +45,14 @@ class Pipeline:
         """Those that are over and those that are not, worst first."""
         return self.tracker.incidents()
 
+    def news(self, *, grown: bool = False) -> list[News]:
+        """For a run with no end: see `Tracker.news`. Take them before a checkpoint, which keeps no ended incident."""
+        return self.tracker.news(grown=grown)
+
     def oddities(self) -> Counter[str]:
         """What was left out, as of the last call of `incidents`."""
-        return self.tracker.oddities() + Counter({"entries evicted from rule tables": self.scorer.evictions})
+        late, evicted = self.scorer.context.late, self.scorer.evictions
+        return self.tracker.oddities() + Counter({"entries evicted from rule tables": evicted, "flows came late": late})
 
     def _score(self, batch: Batch) -> Scored | None:
         return self.scorer.score(batch.events, batch.names)

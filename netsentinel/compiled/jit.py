@@ -54,6 +54,12 @@ def record(dtype: np.dtype[np.void], **values: Any) -> Record:
     return made
 
 
+def aligned_zeros(count: int, dtype: np.dtype[Any]) -> Array:
+    """Zeros that start on a cache line, so that no record straddles two."""
+    raw = np.zeros(count * dtype.itemsize + 64, np.uint8)
+    return raw[-raw.ctypes.data % 64 :][: count * dtype.itemsize].view(dtype)
+
+
 @contextlib.contextmanager
 def on_first_compile(announce: Callable[[], None]) -> Iterator[None]:
     """Call `announce` once, if anything inside the block has to be compiled."""

@@ -24,6 +24,8 @@ def _rank(bits: Array, weights: Array, histogram: Array, tail_of_bin: Array, tai
 
 
 class Calibration:
+    KEPT = ("ready_at", "_schedule", "_first_clock", "_histogram", "_tail_of_bin")
+
     def __init__(self) -> None:
         self.ready_at: int | None = None  # the number of scores after which it stopped abstaining
         self._schedule = Schedule()

@@ -9,16 +9,20 @@ from netsentinel.compiled import Array
 from netsentinel.consensus.calibration import Calibration
 from netsentinel.detectors.on_flows import LEARNED, make_learned
 from netsentinel.flows.fields import Flows
+from netsentinel.rules.conditions import identify
 
 
 class Learner:
     """It sees each flow once, as it opens."""
+
+    KEPT = ("_detector", "calibration")
 
     def __init__(self, name: str, settings: Mapping[str, Any]) -> None:
         self._view = LEARNED[name].view
         self._detector = make_learned(name, settings)
         self.calibration = Calibration()
         self.scored = 0
+        self.identity = identify(name, {setting: str(value) for setting, value in settings.items()})
 
     def score(self, opening: Flows) -> tuple[Array, Array]:
         """Raw scores, and their tail probabilities."""

@@ -11,6 +11,7 @@ from netsentinel.consensus.labels import Label, Precedents
 from netsentinel.consensus.model import Consensus, Ladder
 from netsentinel.context.roles import Roles
 from netsentinel.flows.fields import Flows
+from netsentinel.rules.conditions import identify
 from netsentinel.rules.engine import RuleEngine
 from netsentinel.rules.model import Panel
 from netsentinel.rules.order import Seat
@@ -55,6 +56,11 @@ class Jury:
         for _ in self.panel.learned:
             share = LEARNED_SAY / (1 - LEARNED_SAY) / len(self.panel.learned)
             ladders.append(Ladder(len(TAIL_LIMITS), share * self.rule_votes / len(TAIL_LIMITS) or 1))
+        panel = self.panel
+        self.scope = identify(self.behaviour.behaviour, panel.among, panel.yields_to)  # those alike share an engine
+        self.identity = identify(
+            self.name, self.scope, self.behaviour.one_incident_per, panel.subject, self.members, ladders
+        )
         self.consensus, self.grader = Consensus(ladders), Grader(self.panel, sensitivity)
         self._precedents = Precedents(self.name, self.panel, [])
 

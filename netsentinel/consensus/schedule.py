@@ -1,6 +1,6 @@
 """When a model is refreshed. The count of records fixes it, so batch size cannot."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 import numpy as np
 
@@ -30,5 +30,7 @@ class Schedule:
             done += length
 
     def state(self) -> dict[str, Array]:
-        """The position, live: writing a saved one into it restores the schedule."""
         return {"schedule": self._position}
+
+    def restore(self, state: Mapping[str, Array]) -> None:
+        self._position[:] = state["schedule"]

@@ -2,11 +2,12 @@
 
 import math
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from netsentinel.compiled import Array
+from netsentinel.compiled.state import revive
 from netsentinel.consensus.grading import learned_levels
 from netsentinel.consensus.labels import Label
 from netsentinel.consensus.learner import Learner
@@ -17,7 +18,6 @@ from netsentinel.detectors.on_flows import LEARNED
 from netsentinel.flows.fields import Flows, spread
 from netsentinel.names.record import NO_NAMES
 from netsentinel.rules.allowlist import Allowlist
-from netsentinel.rules.conditions import Filter
 from netsentinel.rules.engine import RuleEngine
 from netsentinel.rules.model import Behaviour
 from netsentinel.rules.order import seating
@@ -49,26 +49,14 @@ class Scored(NamedTuple):
         return {member: value for member, value in values.items() if not math.isnan(value)}
 
 
-class Scope(NamedTuple):
-    """What a panel looks among. Panels with the same scope share their measures."""
-
-    among: Filter
-    superiors: frozenset[str]  # the panels whose alerts it leaves alone
-    allowed: tuple[int, ...]  # the allowlist's entries that cover it
-
-
 class Scorer:
     def __init__(self, behaviours: Sequence[Behaviour], settings: Settings, labels: Sequence[Label] = ()) -> None:
         self.context = Context(settings.home, settings.roles)
         self.allowlist = Allowlist(settings.allow, self.context.names)
         self.juries = [Jury(seat, settings.sensitivity) for seat in seating(behaviours)]
-        self._scopes = {
-            jury: Scope(jury.panel.among, jury.superiors, self.allowlist.entries_for(jury.behaviour.behaviour))
-            for jury in self.juries
-        }
         self._engines = {
-            scope: RuleEngine(jury.panel for jury in self.juries if self._scopes[jury] == scope)
-            for scope in dict.fromkeys(self._scopes.values())
+            scope: RuleEngine(jury.panel for jury in self.juries if jury.scope == scope)
+            for scope in dict.fromkeys(jury.scope for jury in self.juries)
         }
         seated = {name for jury in self.juries for name in jury.panel.learned}
         self.learners = {name: Learner(name, settings.detectors.get(name, {})) for name in LEARNED if name in seated}
@@ -80,6 +68,17 @@ class Scorer:
     @property
     def evictions(self) -> int:
         return self.context.evictions + sum(engine.evictions for engine in self._engines.values())
+
+    def state(self) -> dict[str, Any]:
+        return {
+            "context": self.context,
+            "engines": self._engines,
+            "learners": {learner.identity: learner for learner in self.learners.values()},
+            "consensus": {jury.identity: jury.consensus for jury in self.juries},
+        }
+
+    def restore(self, state: dict[str, Any]) -> None:
+        revive(self.state(), state)
 
     def teach(self, labels: Sequence[Label]) -> None:
         for jury in self.juries:
@@ -103,21 +102,22 @@ class Scorer:
     def _judge(self, flows: Flows, tails: dict[str, Array]) -> dict[str, Verdict]:
         levels = {name: learned_levels(each) for name, each in tails.items()}
         allowed, odds = self.allowlist.covered(flows), self._ranking.odds(flows, tails)
-        views: dict[Scope, View] = {}
+        views: dict[str, View] = {}
         verdicts: dict[str, Verdict] = {}
-        for jury, scope in self._scopes.items():
-            if scope not in views:
-                explained = [verdicts[name].explained for name in scope.superiors & verdicts.keys()]
-                views[scope] = self._view(scope, flows, explained + [allowed[entry] for entry in scope.allowed])
-            if len(views[scope].rows):
+        for jury in self.juries:
+            if jury.scope not in views:
+                explained = [verdicts[name].explained for name in jury.superiors & verdicts.keys()]
+                hidden = [allowed[entry] for entry in self.allowlist.entries_for(jury.behaviour.behaviour)]
+                views[jury.scope] = self._view(jury, flows, explained + hidden)
+            if len(views[jury.scope].rows):
                 its_odds = odds * self._ranking.panel_odds(jury.name)
-                verdicts[jury.name] = jury.judge(views[scope], levels, its_odds, self.context.roles)
+                verdicts[jury.name] = jury.judge(views[jury.scope], levels, its_odds, self.context.roles)
         return verdicts
 
-    def _view(self, scope: Scope, flows: Flows, left_alone: list[Array]) -> View:
-        seen = scope.among.passes(flows).copy()
+    def _view(self, jury: Jury, flows: Flows, left_alone: list[Array]) -> View:
+        seen = jury.panel.among.passes(flows).copy()
         for rows in left_alone:
             seen[slice(None) if len(rows) == len(seen) else rows] = False
-        view = View(np.flatnonzero(seen), flows.where(seen), self._engines[scope])
+        view = View(np.flatnonzero(seen), flows.where(seen), self._engines[jury.scope])
         view.engine.read(view.flows)
         return view

@@ -22,6 +22,8 @@ def _meet(cells: Array, places: Places, clocks: Array, bits: Array, firsts: Arra
 
 
 class Acquaintance:
+    KEPT = ("subjects", "_cells")
+
     def __init__(self, capacity: int = CAPACITY) -> None:
         self.subjects, self._cells = Subjects(MEMORY, capacity), np.zeros(capacity, CELL)
 

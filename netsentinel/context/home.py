@@ -24,10 +24,12 @@ MAX_LISTED = 8
 
 
 class Home:
+    KEPT = ("_subnets", "_met_strangers")
+
     def __init__(self, networks: Sequence[Network]) -> None:
         self._given = networks
         self._networks = Networks([*(networks or map(ip_network, PRIVATE)), *map(ip_network, ON_THE_LINK)])
-        self._subnets: Acquaintance | None = None
+        self._subnets, self._met_strangers = Acquaintance(), False
         self._flagged = self._guessed = False
         self._shown: set[str] = set()
 
@@ -55,11 +57,11 @@ class Home:
     def _add_shown(self, flows: Flows, src: Array, dst: Array, flagged: Array) -> None:
         """Mark in `src` and `dst` the public hosts that the traffic shows to be at home."""
         strangers = ~(src | dst | flagged)
-        begun = np.logical_or.accumulate(strangers) | (self._subnets is not None)
+        begun = np.logical_or.accumulate(strangers) | self._met_strangers
         rows, ends = np.nonzero(np.stack([~src, ~dst], axis=1) & (begun & ~flagged)[:, None])
         if not len(rows):
             return
-        self._subnets = self._subnets or Acquaintance()
+        self._met_strangers = True
         subnets = np.where(ends, flows["dst_net"][rows], flows["src_net"][rows])
         others = np.where(ends, _block(flows, "src")[rows], _block(flows, "dst")[rows])
         shown = self._subnets.meet(subnets, flows["clock"][rows], others, strangers[rows])[1] >= MANY_BLOCKS

@@ -57,6 +57,8 @@ def _follow(cells: Array, places: Places, clocks: Array, sizes: Array, traits: A
 
 
 class Series:
+    KEPT = ("subjects", "_cells")
+
     def __init__(self) -> None:
         self.subjects, self._cells = Subjects(DAY), np.zeros(CAPACITY, CELL)
 

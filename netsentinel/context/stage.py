@@ -21,31 +21,47 @@ SETTLING = 30 * MINUTE  # what appears this early was probably there before the 
 
 
 class Context:
+    KEPT = ("home", "answers", "names", "_activity", "_exposure", "_series", "_remotes", "_began", "_watermark")
+
     def __init__(self, home: Sequence[Network] = (), roles: Mapping[Role, Sequence[Network]] = {}) -> None:
         self.home, self.roles, self.answers = Home(home), Roles(roles), Answers()
         self._activity, self._exposure, self._series = Activity(), Exposure(), Series()
         self._remotes, self.names = Acquaintance(), Names()
         self._began: int | None = None
-        self.watched = 0
+        self._watermark = 0
+        self.late = 0  # flows that came after later ones, and were scored as if they had not
+
+    @property
+    def watched(self) -> int:
+        return self._watermark - (self._began or 0)
 
     @property
     def evictions(self) -> int:
         return self._series.subjects.evictions + self._remotes.subjects.evictions + self.names.evictions
 
     def observe(self, events: Array, names: Array) -> Flows:
+        if len(events):
+            self._hold_clock(events)
         flows = self._activity.observe(events)
         self.names.observe(names, flows)
         if not len(flows):
             return flows
         self._began = int(flows["clock"][0]) if self._began is None else self._began
         flows.attach(watched=flows["clock"] - self._began)
-        self.watched = int(flows["watched"][-1])
         self.home.observe(flows)
         self.answers.observe(flows)
         self._mark_traits(flows)
         self._meet_remotes(flows, self._began)
         self.roles.observe(flows)
         return flows
+
+    def _hold_clock(self, events: Array) -> None:
+        """A source's events are in order, but a resumed run's may begin before the last run's ended."""
+        if events["clock"][0] < self._watermark:
+            late = events[: np.searchsorted(events["clock"], self._watermark)]
+            self.late += int(late["opens"].sum())
+            late["clock"] = self._watermark
+        self._watermark = int(events["clock"][-1])
 
     def _mark_traits(self, flows: Flows) -> None:
         calls = flows["opens"] & _went_through(flows)

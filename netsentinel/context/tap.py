@@ -9,7 +9,7 @@ from netsentinel.rules.subjects import WAYS, Subjects
 from netsentinel.rules.tallies import Distinct, Feed, steps_of
 
 FEWEST_SESSIONS, RECENT_SESSIONS = 5, 200
-ONE_WAY = record_type(sessions="i8", share="f8", unknown="i8")
+ONE_WAY = record_type(sessions="i8", share="f8")
 
 # One probe is sampled each minute, so that a burst of forged sources counts as one.
 SAMPLE_EVERY, NOISE_WINDOW, NOISY_SOURCES = MINUTE, 6 * HOUR, 8
@@ -24,29 +24,30 @@ def _doubt_silence(state: Record, is_session: Array, replies: Array, protos: Arr
         one_way = state.sessions >= FEWEST_SESSIONS and state.share >= 0.5
         if one_way and protos[row] != TCP and outcomes[row] in (Outcome.UNANSWERED.value, Outcome.REPLY.value):
             outcomes[row] = Outcome.UNKNOWN.value
-            state.unknown += 1
 
 
 class Answers:
     """TCP clients that go on, with no reply seen, show that the tap misses replies. Then UDP's silence is no sign."""
 
+    KEPT = ("_state",)
+
     def __init__(self) -> None:
         self._state = record(ONE_WAY)
-
-    @property
-    def unknown(self) -> int:
-        return int(self._state["unknown"])
+        self.unknown = 0
 
     def observe(self, flows: Flows) -> None:
         outcomes = flows["outcome"].copy()
         is_session = flows["opens"] & (flows["proto"] == TCP) & (outcomes == Outcome.COMPLETED)
         is_session &= (flows["packets"] > 0) & ~has(flows, Trait.MIDSTREAM)
         _doubt_silence(self._state, is_session, flows["reply_packets"], flows["proto"], outcomes)
+        self.unknown += int(np.count_nonzero(outcomes == Outcome.UNKNOWN))
         flows.rewrite("outcome", outcomes)
 
 
 class Exposure:
     """Behind a firewall any probe from outside is news. On an open address strangers knock all day."""
+
+    KEPT = ("_network", "_sources", "_sampled_at", "_noisy")
 
     def __init__(self) -> None:
         self._network, self._sources = Subjects(NOISE_WINDOW, WAYS), Distinct(1024)

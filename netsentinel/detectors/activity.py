@@ -18,6 +18,8 @@ def _count(time: Record, sketch: Array, src: Array, dst: Array, tick: Array, rec
 
 
 class Activity:
+    KEPT = ("_time", "_sketch")
+
     def __init__(self) -> None:
         self._time = new_timeline(decay=0.5, horizon=None)[0]
         self._sketch = new_cells(2, BUCKETS)

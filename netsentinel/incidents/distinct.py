@@ -10,6 +10,8 @@ EXACT = 1 << 16  # every port of a host
 class DistinctSet:
     """Keeps the smallest hashes. The count is exact up to EXACT, and beyond that is good to about 0.4%."""
 
+    KEPT = ("_parts", "_waiting", "_ceiling")
+
     def __init__(self) -> None:
         self._parts = [np.empty(0, np.int64)]
         self._waiting = 0

@@ -1,15 +1,21 @@
 """What one panel has seen of one party, from its first flagged event until it falls quiet."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from netsentinel.compiled import Array
-from netsentinel.consensus.grading import ALERT
+from netsentinel.compiled.state import revive
+from netsentinel.consensus.grading import ALERT, QUIET
 from netsentinel.consensus.panel import Jury
 from netsentinel.flows.fields import Flows
-from netsentinel.flows.records import SECOND, Outcome
+from netsentinel.flows.records import EVENT, SECOND, Outcome
 from netsentinel.incidents.facts import Facts
+
+SAVED = (
+    "party", "number", "position", "host", "opened", "last_flagged", "is_backscatter", "superseded", "changed", "score",
+    "strength", "highest", "facts",
+)  # fmt: skip
 
 
 class Peak(NamedTuple):
@@ -25,23 +31,35 @@ class Peak(NamedTuple):
 
 
 class Episode:
-    peak: Peak
-
-    def __init__(self, jury: Jury, party: str, opening: Flows, position: int) -> None:
-        """`party` is the field whose episode it is. `opening` ends with the first flagged event."""
-        self.jury, self.party, self.position = jury, party, position
-        self.host = int(opening[party][-1])
-        self.opened = self.last_flagged = int(opening["clock"][-1])
-        self.is_backscatter = bool(2 * np.count_nonzero(opening["outcome"] == Outcome.REPLY) > len(opening))
+    def __init__(self, jury: Jury, party: str, number: int, position: int) -> None:
+        """`party` is the field whose episode it is."""
+        self.jury, self.party, self.number, self.position = jury, party, number, position
+        self.host = self.opened = self.last_flagged = 0
+        self.is_backscatter = False
         self.superseded = False  # a last resort, which another panel went on to explain
+        self.changed = True  # since it was last reported
         self.score, self.strength = 0.0, -1.0
+        self.peak = Peak(QUIET, 0, {}, np.empty(0, EVENT), 0, None, None)
         self.highest = np.zeros(len(jury.panel.rules), np.float32)
         self.facts = Facts(jury.panel)
         self._quiet_seconds = jury.panel.quiet_time // SECOND
 
+    def begin(self, opening: Flows) -> None:
+        """`opening` ends with the first flagged event."""
+        self.host = int(opening[self.party][-1])
+        self.opened = self.last_flagged = int(opening["clock"][-1])
+        self.is_backscatter = bool(2 * np.count_nonzero(opening["outcome"] == Outcome.REPLY) > len(opening))
+
+    def state(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in SAVED} | {"peak": self.peak._asdict()}
+
+    def restore(self, state: dict[str, Any]) -> None:
+        vars(self).update(revive({name: getattr(self, name) for name in SAVED}, state))
+        self.peak = Peak(**state["peak"] | {"event": state["peak"]["event"].view(EVENT)})
+
     @property
     def alert(self) -> bool:
-        return self.strength >= 0 and self.peak.grade == ALERT
+        return self.peak.grade == ALERT
 
     def is_open(self, clock: int) -> bool:
         """In whole seconds, as the table of parties has it."""

@@ -35,7 +35,7 @@ def explain(episodes: Sequence[Episode], sensor: str) -> Incident:
     also = {name: Story(episode, episodes) for name, episode in others.items()}
     first = story.samples[0]
     return Incident(
-        id=_identify(episodes[0], sensor),
+        id=identify(episodes[0], sensor),
         alert=best.alert,
         behaviour=best.jury.behaviour.behaviour,
         sentence=story.sentence(),
@@ -86,7 +86,7 @@ def _fitness_to_name(episode: Episode) -> tuple[float, ...]:
     return episode.alert, not episode.is_backscatter, overwhelmed, episode.peak.support, totals.flows, episode.score
 
 
-def _identify(earliest: Episode, sensor: str) -> str:
+def identify(earliest: Episode, sensor: str) -> str:
     """From the sensor, the subject and the first flow: nothing that a label or a new rule would change."""
     first = earliest.facts.totals().samples[:1]
     named = f"{sensor} {earliest.host} {first['ts'][0]} ".encode() + uids(first)[0]

@@ -14,6 +14,8 @@ SERVICE = ("proto", "dst_port")
 
 
 class Totals:
+    KEPT = ("span", "flows", "packets", "bytes", "sources", "targets", "ports", "answered", "subjects", "samples")
+
     def __init__(self) -> None:
         self.span = Span()
         self.flows = self.packets = self.bytes = 0
@@ -39,6 +41,8 @@ class Totals:
 
 class Facts:
     """Totals, and the few events that have yet to be added to them."""
+
+    KEPT = ("_totals", "_waiting")
 
     def __init__(self, panel: Panel) -> None:
         self._subject = panel.subject

@@ -1,11 +1,12 @@
 """Sorting one panel's flagged events into episodes."""
 
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from netsentinel.compiled import Array
+from netsentinel.compiled.state import revive
 from netsentinel.consensus.grading import ALERT
 from netsentinel.consensus.panel import Jury, Verdict
 from netsentinel.consensus.scorer import Scored
@@ -34,8 +35,10 @@ class Turn(NamedTuple):
 
 
 class Follower:
+    KEPT = ("_look_back", "_parties", "_targets", "_attackers")
+
     def __init__(self, jury: Jury, ring: Ring, names: Names) -> None:
-        self._jury, self._ring, self._names = jury, ring, names
+        self.jury, self._ring, self._names = jury, ring, names
         self._look_back = LookBack(ring, jury.panel.longest_window)
         self._parties = Subjects(jury.panel.quiet_time, 4 * MAX_OPEN)
         self._targets, self._attackers = Subjects(CROWD_WINDOW, MAX_OPEN), Distinct(MAX_OPEN)
@@ -44,7 +47,7 @@ class Follower:
 
     def follow(self, scored: Scored) -> Iterator[Turn]:
         """Take in the batch that entered the ring last."""
-        if not (verdict := scored.verdicts.get(self._jury.name)):
+        if not (verdict := scored.verdicts.get(self.jury.name)):
             return
         chosen = np.flatnonzero(verdict.grades)
         rows = verdict.rows[chosen]
@@ -52,12 +55,13 @@ class Follower:
         usual, other, is_other = self._parties_of(flagged)
         numbers = self._parties.locate(np.where(is_other, ~flagged[other], flagged[usual]), flagged["clock"]).births
         claims = self._claim(scored.flows, verdict, Flagged(rows, numbers))
-        strengths, claimed = _strengths(self._jury, verdict, chosen), dict(_groups(claims.episodes))
+        strengths, claimed = _strengths(self.jury, verdict, chosen), dict(_groups(claims.episodes))
         for number, own in _groups(numbers):
             if number not in self._open and len(self._open) < MAX_OPEN:
                 position = self._ring.batch_position + int(rows[own[0]])
                 opening = self._opening(claims, claimed[number], position)
-                self._open[number] = Episode(self._jury, other if is_other[own[0]] else usual, opening, position)
+                self._open[number] = Episode(self.jury, other if is_other[own[0]] else usual, number, position)
+                self._open[number].begin(opening)
                 yield Turn(position, True, self._open[number], opening)
             if episode := self._open.get(number):
                 yield from self._advance(episode, scored, chosen[own], strengths[own])
@@ -66,12 +70,17 @@ class Follower:
         for number in claimed.keys() & self._open.keys():
             self._open[number].facts.add(self._ring.flows(claims.positions[claimed[number]]))
 
+    def take_up(self, saved: dict[str, Any]) -> Episode:
+        """An episode from a checkpoint."""
+        episode = self._open[saved["number"]] = revive(Episode(self.jury, "", 0, 0), saved)
+        return episode
+
     def forget_closed(self, clock: int) -> None:
         self._open = {number: episode for number, episode in self._open.items() if episode.is_open(clock)}
 
     def _parties_of(self, flagged: Flows) -> tuple[str, str, Array]:
         """The field that names an event's party; another that does so when a crowd attacks it; and when that is."""
-        panel, per = self._jury.panel, self._jury.behaviour.one_incident_per
+        panel, per = self.jury.panel, self.jury.behaviour.one_incident_per
         if per != "attack" or panel.party != "src" or not panel.target:
             field = per if per != "attack" else "src" if panel.party == "src" else panel.target or "dst"
             return field, field, np.zeros(len(flagged), bool)
@@ -82,7 +91,7 @@ class Follower:
     def _claim(self, flows: Flows, verdict: Verdict, flagged: Flagged) -> Claims:
         kinds = verdict.counted * COUNTED
         if len(verdict.rows) < len(verdict.seen):
-            kinds = np.maximum(kinds, BYSTANDER * pass_all(self._jury.panel.whole_attack, flows)[verdict.seen])
+            kinds = np.maximum(kinds, BYSTANDER * pass_all(self.jury.panel.whole_attack, flows)[verdict.seen])
         return self._look_back.claim(Seen(verdict.seen, verdict.places, kinds), flagged)
 
     def _opening(self, claims: Claims, own: Array, position: int) -> Flows:
@@ -92,11 +101,12 @@ class Follower:
 
     def _advance(self, episode: Episode, scored: Scored, own: Array, strengths: Array) -> Iterator[Turn]:
         """`own` are its flagged events, as indexes into the verdict."""
-        verdict = scored.verdicts[self._jury.name]
+        verdict = scored.verdicts[self.jury.name]
         some = slice(None) if len(own) == len(verdict.rows) else own
         if not episode.alert and (alerts := verdict.grades[some] == ALERT).any():
             row = verdict.rows[own[alerts.argmax()]]
             yield Turn(self._ring.batch_position + int(row), False, episode, scored.flows.take(np.array([row])))
+        episode.changed = True
         episode.last_flagged = int(scored.flows["clock"][verdict.rows[own[-1]]])
         episode.score = max(episode.score, float(verdict.scores[some].max()))
         episode.highest = np.fmax(episode.highest, np.fmax.reduce(verdict.values[:, some], axis=1))
@@ -104,7 +114,7 @@ class Follower:
             episode.strength, episode.peak = strengths[strongest], self._peak(scored, own[strongest])
 
     def _peak(self, scored: Scored, index: int) -> Peak:
-        jury, verdict, flows = self._jury, scored.verdicts[self._jury.name], scored.flows
+        jury, verdict, flows = self.jury, scored.verdicts[self.jury.name], scored.flows
         fired = sum(max(level, 0) for level in verdict.levels[: len(jury.panel.rules), index].tolist())
         row = verdict.rows[index]
         return Peak(

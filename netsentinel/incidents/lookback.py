@@ -59,14 +59,16 @@ class Chains(NamedTuple):
 
 
 class Ring:
+    KEPT = ("_events", "clocks", "batch_position", "_added")
+
     def __init__(self) -> None:
         self._events = np.zeros(RING, OPAQUE_EVENT)
         self._batch = Flows(np.empty(0, EVENT))
         self.clocks = np.zeros(RING, np.int64)
-        self.batch_position = 0
+        self.batch_position = self._added = 0
 
     def add(self, batch: Flows) -> None:
-        self.batch_position += len(self._batch)
+        self.batch_position, self._added = self._added, self._added + len(batch)
         self._batch, first = batch, self.batch_position % RING
         for ring, column in ((self._events, batch.events.view(OPAQUE_EVENT)), (self.clocks, batch["clock"])):
             fitting, wrapped = np.split(column, [RING - first])
@@ -163,12 +165,15 @@ def _claim(chains: Chains, first: int, seen: Seen, flagged: Flagged, claims: Cla
 class LookBack:
     """One panel's links through the ring."""
 
+    KEPT = ("_links", "_tails")
+
     def __init__(self, ring: Ring, window: int) -> None:
-        self._ring = ring
-        self._chains = Chains(ring.clocks, np.zeros(RING, LINK), np.zeros(CAPACITY, TAIL), window)
+        self._ring, self._window = ring, window
+        self._links, self._tails = np.zeros(RING, LINK), np.zeros(CAPACITY, TAIL)
         self._claims = Claims(np.empty(RING, np.int64), np.empty(RING, np.int32), np.empty(RING, np.uint8))
 
     def claim(self, seen: Seen, flagged: Flagged) -> Claims:
         """For the batch that entered the ring last. The arrays are overwritten by the next call."""
-        count = _claim(self._chains, self._ring.batch_position, seen, flagged, self._claims)
+        chains = Chains(self._ring.clocks, self._links, self._tails, self._window)
+        count = _claim(chains, self._ring.batch_position, seen, flagged, self._claims)
         return Claims(*(column[:count] for column in self._claims))

@@ -10,6 +10,8 @@ MAX_PAUSES = 64
 
 
 class Span:
+    KEPT = ("start", "end", "_events", "_pauses")
+
     def __init__(self) -> None:
         self.start, self.end = END_OF_TIME, 0
         self._events = 0

@@ -1,28 +1,20 @@
-"""Joining episodes into incidents: one attack is one incident, whatever it sets off.
-
-An episode names the hosts that it is about, each as an attacker or as a victim. Episodes that are open at the
-same time and name the same host in the same role are one incident.
-"""
+"""Joining episodes into incidents: one attack is one incident, whatever it sets off."""
 
 from collections import Counter
 from dataclasses import dataclass
+from typing import Any, NamedTuple
 
-import numpy as np
-
+from netsentinel.compiled.state import revive
 from netsentinel.consensus.scorer import Scored, Scorer
-from netsentinel.flows.fields import Flows
-from netsentinel.flows.records import DAY
 from netsentinel.incidents.episode import Episode
-from netsentinel.incidents.explain import explain
+from netsentinel.incidents.explain import explain, identify
 from netsentinel.incidents.follower import CROWD_WINDOW, Follower, Turn
 from netsentinel.incidents.incident import Incident
 from netsentinel.incidents.lookback import Ring
+from netsentinel.incidents.quota import LeadQuota
+from netsentinel.incidents.ties import MEMBER, NEIGHBOUR, UNEXPLAINED, Role, roles_as_alert, roles_at_opening
 
 MAX_INCIDENTS = 100_000
-Role = tuple[str, int]  # an episode's party, or one of those below; and a host or a subnet
-CROWD, MEMBER = "crowd", "member"  # attacks this target
-NEIGHBOUR = "dst_net"  # is attacked in this subnet: attacks on neighbours that begin together are one
-UNEXPLAINED = "busier"
 
 
 @dataclass(eq=False)
@@ -31,6 +23,13 @@ class Case:
 
     episodes: list[Episode]
     roles: set[Role]
+    urgent: bool = True  # since it was last reported, it has opened, merged or become an alert
+
+
+class News(NamedTuple):
+    incident: Incident
+    aliases: frozenset[str]  # other ids that parts of it may have been reported under, before they merged
+    over: bool
 
 
 class Tracker:
@@ -40,8 +39,8 @@ class Tracker:
         self._followers = [Follower(jury, self._ring, scorer.context.names) for jury in scorer.juries]
         self._cases: dict[Episode, Case] = {}
         self._holders: dict[Role, list[Episode]] = {}
-        self._closed: list[Incident] = []
-        self._dropped = self._left_out = 0
+        self._closed: list[News] = []
+        self._quota, self._dropped = LeadQuota(), 0
 
     def update(self, scored: Scored) -> None:
         self._ring.add(scored.flows)
@@ -54,16 +53,53 @@ class Tracker:
         self._close_quiet_cases(int(scored.flows["clock"][-1]))
 
     def incidents(self) -> list[Incident]:
-        """Those that are over and those that are not, worst first, less each day's weakest leads."""
-        going_on = [incident for case in dict.fromkeys(self._cases.values()) for incident in self._write_up(case)]
-        leads: Counter[tuple[str, int]] = Counter()
-        kept = []
-        for incident in sorted(self._closed + going_on, key=lambda incident: incident.rank):
-            leads[incident.behaviour, incident.start // DAY] += not incident.alert
-            if incident.alert or leads[incident.behaviour, incident.start // DAY] <= incident.definition.leads_a_day:
-                kept.append(incident)
-        self._left_out = len(self._closed) + len(going_on) - len(kept)
-        return kept
+        """Those that are going on, and those that have ended since the last `news`; worst first."""
+        self._quota = LeadQuota()
+        return [each.incident for each in self._with_closed(self._open_cases())]
+
+    def news(self, *, grown: bool = False) -> list[News]:
+        """The incidents that have opened, merged, become alerts or ended since the last call, worst first.
+
+        `grown` adds those that merely have more flows. An unexplained burst waits, in case a rule explains it.
+        """
+        changed = [
+            case
+            for case in self._open_cases()
+            if case.urgent or (grown and any(episode.changed for episode in case.episodes))
+        ]
+        news = self._with_closed([case for case in changed if case.episodes[0].party != UNEXPLAINED])
+        self._closed = []
+        for case in changed:
+            case.urgent = False
+            for episode in case.episodes:
+                episode.changed = False
+        return news
+
+    def state(self) -> dict[str, Any]:
+        """Without the incidents that have ended: take those first."""
+        numbers = {episode: number for number, episode in enumerate(self._cases)}
+        return {
+            "ring": self._ring,
+            "followers": {follower.jury.identity: follower for follower in self._followers},
+            "episodes": [(episode.jury.identity, episode) for episode in numbers],
+            "cases": [[numbers[episode] for episode in case.episodes] for case in self._open_cases()],
+            "holders": [(role, [numbers[each] for each in holders]) for role, holders in self._holders.items()],
+        }
+
+    def restore(self, state: dict[str, Any]) -> None:
+        followers = {follower.jury.identity: follower for follower in self._followers}
+        revive({"ring": self._ring, "followers": followers}, state)
+        episodes = {
+            number: followers[identity].take_up(saved)
+            for number, (identity, saved) in enumerate(state["episodes"])
+            if identity in followers
+        }
+        for numbers in state["cases"]:
+            case = Case([episodes[number] for number in numbers if number in episodes], set())
+            self._cases.update(dict.fromkeys(case.episodes, case))
+        for role, numbers in state["holders"]:
+            for episode in filter(None, map(episodes.get, numbers)):
+                self._hold(episode, tuple(role))
 
     def oddities(self) -> Counter[str]:
         return Counter(
@@ -72,21 +108,27 @@ class Tracker:
                     follower.unfollowed for follower in self._followers
                 ),
                 f"incidents dropped, keeping the worst {MAX_INCIDENTS:,}": self._dropped,
-                "weaker leads left out": self._left_out,
+                "weaker leads left out": self._quota.refused,
             }
         )
 
     def _file(self, turn: Turn) -> None:
         """Merge into an episode's case those that hold a role which it seeks."""
         episode, clock = turn.episode, int(turn.flows["clock"][-1])
-        held, sought = _roles(episode, turn.flows) if turn.opened else (_roles_as_alert(episode, turn.flows),) * 2
-        self._cases[episode].roles |= held
+        held, sought = (
+            roles_at_opening(episode, turn.flows) if turn.opened else (roles_as_alert(episode, turn.flows),) * 2
+        )
         for role in sought:
             for other in self._open_holders(role, clock):
                 if role[0] != NEIGHBOUR or episode.opened - other.opened <= CROWD_WINDOW:
                     self._merge(self._cases[episode], self._cases[other])
         for role in held:
-            self._holders.setdefault(role, []).append(episode)
+            self._hold(episode, role)
+        self._cases[episode].urgent = True
+
+    def _hold(self, episode: Episode, role: Role) -> None:
+        self._holders.setdefault(role, []).append(episode)
+        self._cases[episode].roles.add(role)
 
     def _supersede(self, turn: Turn) -> None:
         """A host's unexplained burst is no news once a rule explains it."""
@@ -100,8 +142,19 @@ class Tracker:
                 for other in self._open_holders((UNEXPLAINED, int(turn.flows[end][-1])), episode.opened):
                     other.superseded = True
 
-    def _write_up(self, case: Case) -> list[Incident]:
-        return [] if any(each.superseded for each in case.episodes) else [explain(case.episodes, self._sensor)]
+    def _open_cases(self) -> list[Case]:
+        return list(dict.fromkeys(self._cases.values()))
+
+    def _with_closed(self, going_on: list[Case]) -> list[News]:
+        every = self._closed + [news for case in going_on for news in self._write_up(case, over=False)]
+        return [news for news in sorted(every, key=_rank) if self._quota.admits(news.incident)]
+
+    def _write_up(self, case: Case, over: bool) -> list[News]:
+        if any(episode.superseded for episode in case.episodes):
+            return []
+        incident = explain(case.episodes, self._sensor)
+        ids = frozenset(identify(episode, self._sensor) for episode in case.episodes if case.episodes[1:])
+        return [News(incident, ids - {incident.id}, over)]
 
     def _open_holders(self, role: Role, clock: int) -> list[Episode]:
         holders = [episode for episode in self._holders.pop(role, []) if episode.is_open(clock)]
@@ -119,12 +172,12 @@ class Tracker:
     def _close_quiet_cases(self, clock: int) -> None:
         for follower in self._followers:
             follower.forget_closed(clock)
-        for case in dict.fromkeys(self._cases.values()):
+        for case in self._open_cases():
             if not any(episode.is_open(clock) for episode in case.episodes):
-                self._closed += self._write_up(case)
+                self._closed += self._write_up(case, over=True)
                 self._forget(case, clock)
         if len(self._closed) > MAX_INCIDENTS:
-            self._closed.sort(key=lambda incident: incident.rank)
+            self._closed.sort(key=_rank)
             self._dropped += len(self._closed) - MAX_INCIDENTS
             del self._closed[MAX_INCIDENTS:]
 
@@ -135,29 +188,5 @@ class Tracker:
             self._open_holders(role, clock)
 
 
-def _roles(episode: Episode, opening: Flows) -> tuple[set[Role], set[Role]]:
-    """The roles that an episode holds, and those that it seeks in others."""
-    panel, own = episode.jury.panel, {(episode.party, episode.host)}
-    if episode.party == UNEXPLAINED:
-        return own | {(UNEXPLAINED, int(opening["dst_net"][-1]))}, own
-    if episode.jury.behaviour.one_incident_per != "attack":
-        return own, own
-    target = int(opening[panel.target or "dst_net"][-1])
-    if episode.party == "src":  # members of a crowd may have episodes of their own: they join it, not one another
-        return own | {(MEMBER, target)}, own | {(CROWD, target)}
-    if panel.party == "src":
-        return own | {(CROWD, target)}, own | {(MEMBER, target)}
-    own.add((NEIGHBOUR, int(opening["dst_net"][-1])))
-    sources, counts = np.unique(opening["src"], return_counts=True)
-    if 2 * counts.max() > len(opening):
-        own.add(("src", int(sources[counts.argmax()])))
-    if episode.is_backscatter:  # perhaps the answers to its own attack
-        own.add(("src", episode.host))
-    return own, own
-
-
-def _roles_as_alert(episode: Episode, event: Flows) -> set[Role]:
-    """A bot's controllers are one incident. A host's mere leads are not, or its update checks would bury them."""
-    if episode.party != "remote":
-        return set()
-    return {(episode.jury.name, int(event.key(("src", "dst_port"))[-1]))}
+def _rank(news: News) -> tuple[bool, float, int, str]:
+    return news.incident.rank

@@ -1,5 +1,6 @@
 """Which flows a panel or a rule looks at."""
 
+import json
 import re
 from functools import cached_property, partial
 from typing import Annotated, Any, Literal, TypeAlias
@@ -21,6 +22,11 @@ FEW_RANGES = 4  # beyond these a look-up is faster than comparing
 
 class Model(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
+
+
+def identify(*parts: Any) -> str:
+    """A name for saved state, which holds while these parts of the rules stay the same."""
+    return json.dumps(parts, sort_keys=True, default=lambda model: model.model_dump(exclude_defaults=True))
 
 
 def listed(value: Any) -> Any:

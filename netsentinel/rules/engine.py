@@ -6,10 +6,11 @@ from typing import Any, NamedTuple, TypeVar, get_args
 import numpy as np
 
 from netsentinel.compiled import Array
+from netsentinel.compiled.state import revive
 from netsentinel.flows.fields import Flows
-from netsentinel.flows.records import HOUR, SECOND
+from netsentinel.flows.records import EVENT, HOUR, SECOND
 from netsentinel.rules import history
-from netsentinel.rules.conditions import EVERY_FLOW, Filter
+from netsentinel.rules.conditions import EVERY_FLOW, Filter, identify
 from netsentinel.rules.history import Previous, Usual
 from netsentinel.rules.model import Panel
 from netsentinel.rules.rule import Amount, Rule
@@ -19,6 +20,7 @@ from netsentinel.rules.tallies import Distinct, Feed, Highest, Sum, steps_of
 MIN_FOR_SHARE = 10  # a share of fewer is chance, so the rule abstains
 LONGEST_GAP = 2 * HOUR  # two bursts a day apart have not gone on for a day
 AMOUNTS, VOLUMES = get_args(Amount), ("packets", "bytes", "reply_bytes", "payload")
+FROM_CONTEXT = ("watched", "known_for", "users", "nameless", "queries", "data_queries")
 UNKNOWN = np.float32("nan")
 
 Tally = TypeVar("Tally")
@@ -40,21 +42,34 @@ class RuleEngine:
     """For panels that look among the same flows. `read` takes a batch of those; then every rule must be asked for."""
 
     def __init__(self, panels: Iterable[Panel], capacity: int = CAPACITY) -> None:
-        self._capacity = capacity
+        self._panels, self._capacity = list(panels), capacity
         patience: dict[tuple[str, ...], int] = {}
-        for panel in panels:
+        for panel in self._panels:
             patience[panel.subject] = max(patience.get(panel.subject, 0), panel.longest_window)
             for rule in panel.rules.values():
                 subject, time = _measure(panel, rule).subject, history.MEMORY if rule.times_usual else rule.over
                 for each in (subject, (*subject, rule.of)) if rule.entropy else (subject,):
                     patience[each] = max(patience.get(each, 0), time)
         self._subjects = {subject: Subjects(time, capacity) for subject, time in patience.items()}
-        self._tallies: dict[Hashable, Any] = {}
+        self._tallies: dict[tuple[Any, Measure], Any] = {}
         self._taken: dict[Hashable, Any] = {}
 
     @property
     def evictions(self) -> int:
         return sum(getattr(table, "evictions", 0) for table in (*self._subjects.values(), *self._tallies.values()))
+
+    def state(self) -> dict[str, Any]:
+        subjects = {identify(subject): table for subject, table in self._subjects.items()}
+        return subjects | {identify(kind.__name__, measure): tally for (kind, measure), tally in self._tallies.items()}
+
+    def restore(self, state: dict[str, Any]) -> None:
+        nothing = Flows(np.empty(0, EVENT))
+        nothing.attach(**dict.fromkeys(FROM_CONTEXT, np.empty(0, np.float32)))
+        self.read(nothing)
+        for panel in self._panels:  # tallies are made when they are first asked for
+            for rule in panel.rules.values():
+                self.value(panel, rule)
+        revive(self.state(), state)
 
     def read(self, flows: Flows) -> None:
         self._flows, self._taken = flows, {}

@@ -47,6 +47,8 @@ def _usual(cells: Array, places: Places, hours: Array, totals: Array, usual: Arr
 class Previous:
     """The value of each event's subject's last counted event, or the event's own if there was none."""
 
+    KEPT = ("_cells",)
+
     def __init__(self, capacity: int) -> None:
         self._cells = np.zeros(capacity, LAST)
 
@@ -58,6 +60,8 @@ class Previous:
 
 class Usual:
     """A subject's highest total before the last hour or two, so that an attack is not compared with its own start."""
+
+    KEPT = ("_cells",)
 
     def __init__(self, capacity: int) -> None:
         self._cells = np.zeros(capacity, PEAKS)

@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from netsentinel.compiled import Array, Record, helper, kernel, prefetch, record_type, widen
+from netsentinel.compiled import Array, Record, aligned_zeros, helper, kernel, prefetch, record_type, widen
 from netsentinel.compiled.hashing import mix
-from netsentinel.rules.subjects import LOOK_AHEAD, WAYS, Places, aligned_zeros, first_way
+from netsentinel.rules.subjects import LOOK_AHEAD, WAYS, Places, first_way
 
 STEPS = 5
 SIGHTINGS_PER_SUBJECT = 4
@@ -131,6 +131,8 @@ def _count_distinct(cells: Array, owned: Array, shared: Array, feed: Feed, total
 
 
 class Sum:
+    KEPT = ("_cells",)
+
     evictions = 0
 
     def __init__(self, capacity: int) -> None:
@@ -150,6 +152,8 @@ class Highest(Sum):
 
 
 class Distinct:
+    KEPT = ("_cells", "_owned", "_shared")
+
     def __init__(self, capacity: int) -> None:
         self._cells = aligned_zeros(capacity, CELL)
         self._owned = aligned_zeros(capacity, SIGHTING)
