@@ -13,6 +13,7 @@ import sys
 import tempfile
 import time
 from collections import Counter
+from ctypes.util import find_library
 from pathlib import Path
 from random import Random
 
@@ -51,6 +52,9 @@ MESSAGES = [
     frames.message(b"a.test", addresses=["::1", SERVER]),
 ]
 STATEMENTS = [frames.hello("a.test"), *map(frames.request, (b" a.test.:80 ", b"[::1]:80", b"x" * 255))]
+FILTERS = ["not tcp[tcp[12] >> 2 : 4] / ip[1] = 1", "ip6 protochain 17 or udp[len - 40 : 2] > 9"] * bool(
+    find_library("pcap")
+)
 
 
 def damaged(random: Random, data: bytes) -> bytes:
@@ -110,11 +114,11 @@ def containers(random: Random) -> list[tuple[bytes, int | None]]:
     return [(seed[:4] + damaged(random, seed[4:]), None) for seed in seeds]
 
 
-def read(path: Path, count: int | None, stage: Names, totals: Counter[str]) -> None:
+def read(path: Path, count: int | None, bpf: str | None, stage: Names, totals: Counter[str]) -> None:
     """Every frame must end up in a flow or be counted as skipped, and time must never step back."""
     with Stream(path) as stream:
         first_time(stream.head)
-        reader, counted, clock = CaptureReader([stream], batch_size=1000), 0, 0
+        reader, counted, clock = CaptureReader([stream], batch_size=1000, bpf=bpf), 0, 0
         for events, _, found in reader:
             stage.observe(found, flows := Flows(events))
             assert all((stage.text(name) or "").isprintable() for name in {*flows["name"], *flows["query"]})
@@ -152,11 +156,11 @@ def main() -> None:
             totals: Counter[str] = Counter()
             deadline = time.monotonic() + 60 * args.minutes
             for seed in itertools.islice(itertools.count(args.first), args.rounds):
-                stage = Names(["example.test"], capacity=256)
-                for capture, count in targets[target](Random(seed)):
+                random, stage = Random(seed), Names(["example.test"], capacity=256)
+                for capture, count in targets[target](random):
                     path.write_bytes(capture)
                     try:
-                        read(path, count, stage, totals)
+                        read(path, count, random.choice([None] * 8 + FILTERS), stage, totals)
                     except Exception as error:
                         error.add_note(f"in {target}, round {seed}")
                         if not (isinstance(error, NetSentinelError) and "link type" in str(error)):

@@ -87,6 +87,13 @@ def test_filters_pass_what_libpcap_passes(tmp_path, libpcap, expression):
     assert reader.intake.skipped == {"filtered out": len(frames) - len(theirs)}
 
 
+@pytest.mark.parametrize("link", ["cooked", "cooked 2", "raw", "loopback", "openbsd loopback", "cisco hdlc"])
+def test_filters_on_other_link_types(tmp_path, libpcap, link):
+    link_type, wrap = LINKS[link]
+    capture = pcapng([wrap(frame) for frame in (SYN, DATAGRAM, SYN6)], link_types=(link_type,))
+    assert connections(reader_of(tmp_path, [capture], bpf="tcp port 80"))["ip_bytes"].tolist() == [[40, 0], [60, 0]]
+
+
 def test_a_filter_is_compiled_for_each_interface(tmp_path, libpcap):
     capture = pcapng([SYN, SYN[14:], DATAGRAM, DATAGRAM[14:]], link_types=(1, 101))
     assert [len(some.packets) for some in reader_of(tmp_path, [capture], bpf="udp").packets()] == [2]

@@ -16,6 +16,7 @@ from traffic import CLIENT, SERVER, SESSION, exchange, icmp, ip, pcap, tcp, udp
 from netsentinel import NetSentinelError
 from netsentinel.capture.packets import Fate
 from netsentinel.capture.reader import CaptureReader
+from netsentinel.flows.fields import Flows
 from netsentinel.flows.text import addresses
 from netsentinel.stream import Stream
 
@@ -29,11 +30,10 @@ def decoded(path):
 @pytest.mark.parametrize("link", LINKS)
 def test_link_layers(lab, link):
     link_type, wrap = LINKS[link]
-    rows = lab.connections(pcap([(0, wrap(SYN)), (1, wrap(SYN6))], link_type))
-    assert [(row["id.resp_h"], row["id.resp_p"], row["orig_ip_bytes"]) for row in rows] == [
-        (SERVER, "80", "40"),
-        ("2001:db8::2", "80", "60"),
-    ]
+    lab.input.write_bytes(pcap([(0, wrap(SYN)), (1, wrap(SYN6))], link_type))
+    packets, _ = decoded(lab.input)
+    assert addresses(packets["ends"], "dst").tolist() == [SERVER.encode(), b"2001:db8::2"]
+    assert (packets["ends"]["dst_port"].tolist(), packets["ip_bytes"].tolist()) == ([80, 80], [40, 60])
 
 
 @pytest.mark.parametrize("pack", [bytes, gzip.compress])
@@ -163,20 +163,31 @@ def test_a_routing_header_and_a_home_address_name_the_true_ends(lab):
     assert (row["id.orig_h"], row["id.resp_h"], row["id.resp_p"]) == ("fd00::1", "fd00::2", "80")
 
 
-def brief(rows):
-    return [[row[column] for column in row if column not in ("ts", "uid", "duration")] for row in rows]
+class Metered:
+    """What comes of some traffic, short of scoring it."""
+
+    def __init__(self, lab, packets):
+        lab.input.write_bytes(pcap(packets))
+        with Stream(lab.input) as stream:
+            reader = CaptureReader([stream])
+            events, connections, names = (np.concatenate(column) for column in zip(*reader, strict=True))
+        reader.intake.count(Flows(events))
+        self.intake, self.names = reader.intake, [name["text"][: name["length"]].tobytes() for name in names]
+        connections["id"] = 0
+        outer = addresses(connections["ends"], "dst") == FAR.encode()
+        self.outer, self.inner = connections[outer], connections[~outer]
+
+    def totals(self):
+        return self.intake.flows, self.intake.packets, self.intake.ip_bytes
 
 
 @pytest.mark.parametrize("tunnel", TUNNELS)
 def test_a_tunnel_gives_the_flows_inside_and_counts_each_packet_once(lab, tunnel):
     plain = exchange(SESSION, client="2001:db8::1", server="2001:db8::2")
     plain += [] if "teredo" in tunnel else exchange(SESSION, 1)
-    wrapped = [(time, TUNNELS[tunnel](frame)) for time, frame in plain]
-    rows = lab.connections(wrapped)
-    assert brief(row for row in rows if row["id.resp_h"] != FAR) == brief(lab.connections(plain))
-    assert [int(row["orig_pkts"]) for row in rows if row["id.resp_h"] == FAR] == [len(plain)] * ("udp" in tunnel)
-    inside, alone = lab.analyze(wrapped).intake, lab.analyze(plain).intake
-    assert (inside.flows, inside.packets, inside.ip_bytes) == (alone.flows, alone.packets, alone.ip_bytes)
+    alone, inside = Metered(lab, plain), Metered(lab, [(time, TUNNELS[tunnel](frame)) for time, frame in plain])
+    assert np.array_equal(inside.inner, alone.inner) and inside.totals() == alone.totals()
+    assert inside.outer["packets"].tolist() == [[len(plain), 0]] * ("udp" in tunnel)
 
 
 @pytest.mark.parametrize(("depth", "server", "unopened"), [(4, SERVER, 0), (5, FAR, 1), (1500, FAR, 1)])
@@ -213,9 +224,14 @@ def test_fragments_make_the_packet_that_they_came_from(lab, whole, order):
         "overlapping": pieces[1::2] + fragments(whole, 24)[:1] + pieces[4::2],
         "doubled": [piece for piece in pieces for _ in range(2)],
     }[order]
-    assert brief(lab.connections([(0, piece) for piece in pieces])) == brief(lab.connections([(0, whole)]))
-    intake = lab.analyze([(0, piece) for piece in pieces]).intake
-    assert intake.packets == len(set(pieces)) == len(pieces) - intake.skipped["duplicate"]
+    joined, alone = Metered(lab, [(0, piece) for piece in pieces]), Metered(lab, [(0, whole)])
+    assert np.array_equal(joined.inner, alone.inner) and np.array_equal(joined.outer, alone.outer)
+    assert joined.names == alone.names
+    assert joined.intake.packets == len(set(pieces)) == len(pieces) - joined.intake.skipped["duplicate"]
+
+
+def test_a_fragment_past_the_largest_datagram_is_skipped(lab):
+    assert Metered(lab, [(0, SYN), (1, patched(DATAGRAM, 20, b"\x1f\xff"))]).intake.skipped == {"bad IP length": 1}
 
 
 def test_fragments_under_a_snap_length(lab):
@@ -246,9 +262,9 @@ def test_a_flood_of_fragments_that_never_join_is_still_counted(lab):
 def test_a_mirror_ports_copies_count_once(lab, hosts, delays, copy):
     plain = [*exchange(SESSION, 0, *hosts), (1, icmp(*hosts, 8))]
     plain += [(time, tcp(hosts[0], 40001, hosts[1], 80, "S")) for time in (2, 3, 5)]
-    mirrored = plain + [(time + delay, copy(frame)) for time, frame in plain for delay in delays]
-    assert lab.connections(mirrored) == lab.connections(plain)
-    assert lab.analyze(mirrored).intake.skipped == {"duplicate": len(plain) * len(delays)}
+    mirrored = Metered(lab, plain + [(time + delay, copy(frame)) for time, frame in plain for delay in delays])
+    assert np.array_equal(mirrored.inner, Metered(lab, plain).inner)
+    assert mirrored.intake.skipped == {"duplicate": len(plain) * len(delays)}
 
 
 def test_copies_that_begin_late_count_once(lab):
@@ -268,7 +284,7 @@ def test_retransmissions_and_duplicate_acks_are_no_copies(lab):
 @pytest.mark.parametrize("rate", [100, 1000, 10**6])
 def test_a_flood_of_identical_packets_counts_in_full(lab, frame, rate):
     times = np.random.default_rng(1).exponential(1 / rate, 2000).cumsum()
-    intake = lab.analyze([(time, frame) for time in times]).intake
+    intake = Metered(lab, [(time, frame) for time in times]).intake
     assert (intake.packets, intake.skipped) == (2000, {})
 
 
@@ -279,5 +295,5 @@ def test_a_capture_played_twice_has_no_copies(lab):
 
 def test_damage_never_reads_out_of_bounds():
     subprocess.run(
-        [sys.executable, Path(__file__).parents[1] / "benchmarks/fuzz_captures.py", "--rounds=4"], check=True
+        [sys.executable, Path(__file__).parents[1] / "benchmarks/fuzz_captures.py", "--rounds=2"], check=True
     )

@@ -53,7 +53,7 @@ class Fragments(NamedTuple):
 def new_fragments() -> Fragments:
     ring = record(RING, whole=NONE)
     return Fragments(
-        np.zeros(MAX_WAITING, DATAGRAM), np.zeros(MAX_WAITING * KEPT, np.uint8), new_cache(8 * MAX_WAITING), ring
+        np.zeros(MAX_WAITING, DATAGRAM), np.empty(MAX_WAITING * KEPT, np.uint8), new_cache(8 * MAX_WAITING), ring
     )
 
 

@@ -4,8 +4,8 @@ import numpy as np
 
 from netsentinel.compiled import Array, helper
 
-LONG_NAME = 100  # an IPv6 reverse look-up has 72 characters, and the longest names of clouds about 90
-ODD_BYTES = 4  # a slip such as "http://" or a printer's name has up to three
+LONG_NAME = 100  # an IPv6 reverse look-up has 72 characters, and the names that clouds make up seldom more
+ODD_BYTES = 4  # a slip such as "http://" has three
 MIN_RUN = 12  # shorter runs of letters and digits are abbreviations and serial numbers
 WORDLESS_RUN = 32  # longer than the words that people run together
 MAX_ENCODED = 40  # content networks and trackers put a hash in a host name, at most a SHA-1 in hex
