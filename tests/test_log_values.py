@@ -105,6 +105,6 @@ def test_the_sorter(parts, run, block):
     with closing(Sorter(record, record.names, run, block)) as sorter:
         for part in parts:
             sorter.add(np.array(part, record))
-        out = [each for some in sorter for each in some.tolist()]
+        out = [each for some in sorter.pieces(7) for each in some.tolist()]
     added = [each for part in parts for each in part]
     assert out == sorted(set(added))

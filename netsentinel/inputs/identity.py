@@ -26,8 +26,8 @@ def identity_of(inputs: Inputs) -> Identity:
 
 def is_same_input(inputs: Inputs, earlier: Identity) -> bool:
     """Every earlier file must still be there, but for a folder one is enough, since old logs expire."""
-    if inputs.is_continuation:
-        return True
+    if any(mark in inputs.read_earlier for mark, _ in earlier.files):
+        return True  # this run goes on from that one
     same_folders = bool(earlier.folders) and earlier.folders == _folders(inputs)
     missing = dict(earlier.files)
     marks = Marks(missing)

@@ -37,7 +37,7 @@ class Inputs:
         self._batch_size, self._bpf, self._patient = batch_size, bpf, resume is not None
         self._reached = Reached.load(resume or {})
         self._bookmarks = Bookmarks(self._reached.bookmarks())
-        self.is_continuation = bool(self._reached.files)
+        self.read_earlier = {mark for mark, *_ in self._reached.files}
 
     def __enter__(self) -> Self:
         with ExitStack() as stack:
@@ -66,7 +66,7 @@ class Inputs:
                 clock.follow(batch, self.intake.noted)
                 yield batch
             self._account()
-            if not begun and not (self.is_continuation and self._is_merely_quiet()):
+            if not begun and not (self.read_earlier and self._is_merely_quiet()):
                 raise NetSentinelError(f"no flows: {self._why_no_flows()}")
 
     def reached(self) -> dict[str, Any]:

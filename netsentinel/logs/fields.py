@@ -19,8 +19,7 @@ MAX_COUNT = 2**40  # a terabyte; sums over a batch must not overflow
 MAX_PORT = 65_535
 MAX_DURATION = 3650 * DAY
 MILLISECONDS_FROM = 10**11 * SECOND  # as seconds it is the year 5138, and as milliseconds 1973
-MAX_WORD = 256
-UNSET_WORDS = ("", "-", "(empty)")
+MAX_WORD = 64  # bytes; the rest of a word is not looked at
 ZEEK_ESCAPE = re.compile(rb"\\(?:x([0-9a-fA-F]{2})|\\)")
 SEED = secrets.randbits(62)  # changes no result, and keeps chosen addresses from colliding
 
@@ -73,7 +72,7 @@ class Fields:
     def words(self, name: str, meaning: Callable[[str], int | None], default: int | None = None) -> Array:
         """For a column with few distinct values. A meaning is not negative, or else None for a bad word."""
         words, numbers = self._distinct(self._column(name))
-        meanings = (UNSET if word in UNSET_WORDS else meaning(word) for word in words)
+        meanings = (meaning(word) if word else UNSET for word in words)
         known = np.array([BAD if each is None else each for each in meanings], np.int64)
         return self._checked(name, known.take(numbers), default, 2**63 - 1)
 
@@ -129,8 +128,8 @@ class Fields:
         table = np.zeros(2 << len(spans).bit_length(), np.int32)
         numbers, firsts = np.empty((2, len(spans)), np.int64)
         count = values.number_words(self._data, spans, SEED, table, numbers, firsts)
-        text, places = self._data.data, spans[firsts[:count]].tolist()
-        return [str(text[begin : min(end, begin + MAX_WORD)], "latin-1") for begin, end in places], numbers
+        texts, _ = self._texts(spans[firsts[:count]], MAX_WORD)
+        return [text.decode("latin-1") for text in texts.view(f"S{MAX_WORD}")[:, 0].tolist()], numbers
 
     def _addresses(self, spans: Array) -> tuple[Array, Array, Array]:
         lo = self._convert(values.read_ipv4, spans)

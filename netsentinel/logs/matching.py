@@ -18,6 +18,7 @@ from netsentinel.logs.rows import ROW, Origin
 SKEW = SECOND  # between two tools' times for one packet
 ALERT_DELAY = 1000  # microseconds, so that an alert on a first packet sorts after its flow
 LATEST_ALERT = 11 * MINUTE  # after a flow's last packet: Suricata has a last look when the flow times out
+AT_ONCE = 16_384
 MAX_WAITING = 1000  # alerts whose flows have not been logged yet
 
 REPEATS = "reported twice"
@@ -114,7 +115,7 @@ class Matcher:
     def __iter__(self) -> Iterator[Array]:
         """One row for each flow, in no useful order."""
         state = record(LATEST)
-        for rows in self._sorter:
+        for rows in self._sorter.pieces(AT_ONCE):
             out = np.empty_like(rows)
             yield self._flows(out[: _match(rows, state, out)])
         if state["exists"]:

@@ -1,5 +1,6 @@
 """Sorting records in bounded memory. A log is written as flows end, hours out of order."""
 
+import bisect
 import tempfile
 from collections.abc import Iterator, Sequence
 from typing import IO
@@ -46,6 +47,7 @@ class Sorter:
         self.total = 0
 
     def close(self) -> None:
+        self._buffer = self._buffer[:0].copy()
         if self._file:
             self._file.close()
 
@@ -58,22 +60,27 @@ class Sorter:
             self._buffer[self._held : self._held + len(some)] = some.view(self._opaque)
             self._held += len(some)
 
-    def __iter__(self) -> Iterator[Array]:
-        """Can be done once."""
-        if self._file:
-            self._spill()
-            yield from self._merge(self._file)
-            self.close()
-        elif self._held:
-            records, self._buffer = self._sorted(self._buffer[: self._held]), np.empty(0)
-            yield records
+    def pieces(self, size: int) -> Iterator[Array]:
+        """Everything in order, once. Only the last piece is short, since later stages pay by the batch."""
+        piece, filled = np.empty(min(size, self.total), self._opaque), 0
+        for records, order in self._merge(self._file) if self._file else [self._sort(self._buffer[: self._held])]:
+            while len(order):
+                some, order = np.split(order, [size - filled])
+                records.take(some, out=piece[filled : filled + len(some)], mode="clip")  # "raise" would copy twice
+                filled += len(some)
+                if filled == size:
+                    yield piece.view(self._dtype)
+                    piece, filled = np.empty_like(piece), 0
+        self.close()
+        if filled:
+            yield piece[:filled].view(self._dtype)
 
-    def _sorted(self, opaque: Array) -> Array:
-        records = opaque.view(self._dtype)
-        return opaque.take(_ascending([records[key] for key in self._keys])).view(self._dtype)
+    def _sort(self, opaque: Array) -> tuple[Array, Array]:
+        """Returns the records as they are, and their order."""
+        return opaque, _ascending([opaque.view(self._dtype)[key] for key in self._keys])
 
     def _spill(self) -> None:
-        records = self._sorted(self._buffer[: self._held])
+        records = np.take(*self._sort(self._buffer[: self._held])).view(self._dtype)
         with explaining_os_errors(about=f"sorting in {tempfile.gettempdir()} (set TMPDIR to change it)"):
             self._file = self._file or tempfile.TemporaryFile(prefix="netsentinel-")  # noqa: SIM115
             self._file.write(records.view(np.uint8).data)
@@ -83,24 +90,24 @@ class Sorter:
         self._blocks.append(np.column_stack([*places, *(records[key][begins] for key in self._keys)]))
         self._spilled, self._held = self._spilled + len(records), 0
 
-    def _merge(self, file: IO[bytes]) -> Iterator[Array]:
-        step, self._buffer = len(self._buffer) // 3, np.empty(0)
+    def _merge(self, file: IO[bytes]) -> Iterator[tuple[Array, Array]]:
+        self._spill()
+        step = len(self._buffer) // 4
         blocks = np.concatenate(self._blocks)
         blocks = blocks[np.lexsort(blocks.T[:1:-1])]
-        waiting = np.empty(0, self._dtype)
+        waiting = np.empty(0, self._opaque)
         while len(blocks):
             now, blocks = np.split(blocks, [max(step, len(waiting)) // self._block + 1])
-            records = self._sorted(self._load(file, now, waiting))
-            final = self._count_before(records, blocks[0, 2:]) if len(blocks) else len(records)
-            waiting = records[final:]
-            if final:
-                yield records[:final]
+            records, order = self._sort(self._load(file, now, waiting))
+            final = self._count_before(records, order, blocks[0, 2:]) if len(blocks) else len(order)
+            waiting = records.take(order[final:])
+            yield records, order[:final]
 
     def _load(self, file: IO[bytes], blocks: Array, waiting: Array) -> Array:
         """Neighbouring blocks are read together."""
         begins, ends = np.sort(blocks[:, 0]), np.sort(blocks[:, 1])
         records, at = np.empty(len(waiting) + (ends - begins).sum(), self._opaque), len(waiting)
-        records[:at] = waiting.view(self._opaque)
+        records[:at] = waiting
         apart = begins[1:] != ends[:-1]
         for begin, end in zip(begins[np.append(True, apart)], ends[np.append(apart, True)], strict=True):
             file.seek(begin * records.itemsize)
@@ -108,9 +115,6 @@ class Sorter:
             at += end - begin
         return records
 
-    def _count_before(self, records: Array, bound: Array) -> int:
-        low, high = 0, len(records)
-        for key, value in zip(self._keys, bound, strict=True):
-            column = records[key][low:high]
-            low, high = low + int(column.searchsorted(value)), low + int(column.searchsorted(value, "right"))
-        return low
+    def _count_before(self, opaque: Array, order: Array, bound: Array) -> int:
+        keys = opaque.view(self._dtype)[list(self._keys)]
+        return bisect.bisect_left(order, tuple(bound), key=lambda row: keys[row].item())

@@ -16,11 +16,12 @@ from netsentinel.logs.kinds import ARGUS, CONN, EVE, Kind
 from netsentinel.logs.matching import Matcher
 from netsentinel.logs.names import LOGGED_NAME
 from netsentinel.logs.order import Sorter
-from netsentinel.names.record import NAME_LEAD, NO_NAMES, join_names
+from netsentinel.logs.rows import ROW
+from netsentinel.names.record import NAME_LEAD, join_names
 from netsentinel.threads import ahead
 
 NO_EVENTS = np.empty(0, EVENT)
-NAMES_AT_ONCE = 16_384
+NAMES_AT_ONCE = 32_768
 READING = 0.5  # the share of the work that is done before the first event can go out
 
 
@@ -53,7 +54,7 @@ class LogReader:
                     events.add(some)
                     self.latest = max(self.latest, int(some["clock"].max()))
                 yield Batch(NO_EVENTS)  # nothing is in order yet, but there is progress to show
-            for batch in _interleave(_pieces(events, self._batch_size), _pieces(names, NAMES_AT_ONCE)):
+            for batch in _interleave(events.pieces(self._batch_size), names.pieces(NAMES_AT_ONCE)):
                 self._delivered += len(batch.events) / max(events.total, 1)
                 yield batch
 
@@ -71,24 +72,28 @@ class LogReader:
 
     def _rows(self, names: Sorter) -> Iterator[Array]:
         """A row for each flow. Names go to their sorter on the way."""
-        number = 0
         with (
             closing(Matcher(self.intake.skipped, self.waiting_alerts)) as matcher,
-            closing(ahead(self._fields())) as batches,
+            closing(ahead(self._records())) as batches,
         ):
-            for file, kind, fields in batches:
-                for records in kind.read(fields):
-                    if records.dtype == LOGGED_NAME:
-                        names.add(records)
-                        continue
-                    records["number"], number = np.arange(number, number + len(records)), number + len(records)
-                    if kind is CONN and not self._mixed:
-                        yield records
-                    else:
-                        records["file"] = file
-                        matcher.add(records)
-                        yield records[:0]
+            for kind, records in batches:
+                if records.dtype == LOGGED_NAME:
+                    names.add(records)
+                elif kind is CONN and not self._mixed:
+                    yield records
+                else:
+                    matcher.add(records)
+                    yield records[:0]
             yield from matcher
+
+    def _records(self) -> Iterator[tuple[Kind, Array]]:
+        count = 0
+        for file, kind, fields in self._fields():
+            for records in kind.read(fields):
+                if records.dtype == ROW:
+                    records["file"], records["number"] = file, np.arange(count, count + len(records))
+                    count += len(records)
+                yield kind, records
 
     def _fields(self) -> Iterator[tuple[int, Kind, Fields]]:
         for number, file in enumerate(self._files):
@@ -100,12 +105,6 @@ class LogReader:
             if file.complaint:
                 self._complaint = file.complaint
                 self.intake.warnings.append(f"{file.stream.name}: {file.complaint}")
-
-
-def _pieces(sorter: Sorter, size: int) -> Iterator[Array]:
-    for records in sorter:
-        for first in range(0, len(records), size):
-            yield records[first : first + size]
 
 
 def _interleave(batches: Iterator[Array], logged: Iterator[Array]) -> Iterator[Batch]:
@@ -123,7 +122,7 @@ def _interleave(batches: Iterator[Array], logged: Iterator[Array]) -> Iterator[B
         if len(names):
             yield Batch(NO_EVENTS, names=names)
     if len(events):
-        yield Batch(events, names=NO_NAMES)
+        yield Batch(events)
     yield from map(Batch, batches)
 
 
