@@ -82,7 +82,15 @@ def test_an_alert_waits_for_its_flow_until_the_next_run(lab, rows):
     first = lines([eve_flow(rows[0], 0), alert(rows[1], "ET SCAN Something")])
     reached = Reading(write(lab.input, first), resume={}).reached
     later = Reading(write(lab.input, first + logbook.eve(rows[1:3])), resume=reached)
-    assert (later.flows["signature"].tolist(), later.reached["alerts"]) == ([True, False], [])
+    assert (later.flows["signature"].tolist(), later.reached["matching"]["alerts"]) == ([True, False], [])
+
+
+def test_a_series_of_runs_takes_its_flows_from_one_tool(rows, tmp_path):
+    write(tmp_path / "logs/conn.log", tsv(rows))
+    reached = Reading(tmp_path / "logs", resume={}).reached
+    write(tmp_path / "logs/eve.json", logbook.eve(rows))
+    later = Reading(tmp_path / "logs", resume=reached)
+    assert (len(later.flows), later.intake.skipped) == (0, {"from a second tool": 8})
 
 
 def test_argus_as_ra_prints_it(lab):

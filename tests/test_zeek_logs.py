@@ -1,5 +1,6 @@
 import gzip
 import re
+import tracemalloc
 from datetime import UTC, datetime
 
 import numpy as np
@@ -10,6 +11,7 @@ from traffic import CLIENT, SERVER, exchange, icmp, scan, udp
 from netsentinel import NetSentinelError, analyze
 from netsentinel.flows.records import Locality
 from netsentinel.logs.lines import MAX_LINE
+from netsentinel.stream import zstd
 
 
 def events_of(path):
@@ -88,6 +90,7 @@ def test_a_log_as_people_save_it(lab, log, form):
         (lambda row: row[:60], "wrong number of fields"),
         (lambda row: row[:40] + row, "wrong number of fields"),
         (lambda row: "soon" + row[17:], "bad ts"),
+        (lambda row: "#N/A" + row[17:], "bad ts"),
         (lambda row: "9" + row, "bad ts"),
         (lambda row: row.replace(CLIENT, "10.0.0.256"), "bad id.orig_h"),
         (lambda row: row.replace("40000", "70000", 1), "bad id.orig_p"),
@@ -110,8 +113,14 @@ def test_a_log_cut_inside_a_number_does_not_use_that_row(lab, log):
     assert (intake.flows, intake.cut) == (59, "the file is cut off in its last row")
 
 
-def test_an_endless_line_is_refused(lab, log):
-    assert "a line is longer" in lab.analyze(log.encode() + b"x" * 70_000_000).intake.cut
+def test_an_endless_line_is_refused_early_and_in_little_memory(lab, log):
+    write(lab.input, zstd.compress(log.encode()) + zstd.compress(b"x" * 2**24) * 4096)  # 64 GiB
+    Reading(lab.out / "conn.log")  # compiling is not to be measured
+    tracemalloc.start()
+    read, (_, peak) = Reading(lab.input), tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert (len(read.flows), read.intake.cut) == (60, "a line is longer than 64 MiB")
+    assert peak < 80e6
 
 
 def test_another_kind_of_log_is_refused_by_what_it_lacks(lab, log):

@@ -11,6 +11,7 @@ from netsentinel.flows.records import HOUR
 from netsentinel.flows.source import Batch
 from netsentinel.inputs.bookmarks import Bookmark
 from netsentinel.inputs.marks import Mark
+from netsentinel.logs.matching import Carried
 
 STEP_BACK = HOUR  # input that ends this long before the last run did is not merely late
 
@@ -44,7 +45,7 @@ class Reached(BaseModel):
     clock: Clock = Clock()
     headers: list[str] = []  # each once, since thousands of files share a few
     files: list[tuple[Mark, NonNegativeInt, str, NonNegativeInt, NonNegativeInt, int]] = []  # see `Bookmark`
-    alerts: list[tuple[int, int]] = []  # Suricata's, on flows that it has yet to log
+    matching: Carried = Carried()
 
     @classmethod
     def load(cls, record: dict[str, Any]) -> "Reached":

@@ -78,9 +78,8 @@ class Inputs:
         size = sum(file.size for file in self.files)
         if self.files[0].is_capture:
             return CaptureReader(self._captures(), size, self._batch_size, self._bpf)
-        reader = LogReader(self._logs(), size, self._batch_size, mixed=may_overlap(self.files))
-        reader.waiting_alerts = self._reached.alerts
-        return reader
+        mixed, carried = may_overlap(self.files), self._reached.matching
+        return LogReader(self._logs(), size, self._batch_size, mixed, carried, one_tool=self._patient)
 
     def _unread(self) -> Iterator[tuple[Found, Unread]]:
         for file in self.files:

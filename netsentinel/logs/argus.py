@@ -34,6 +34,7 @@ FLAGS = {"F": FIN, "S": SYN, "R": RST, "P": PSH, "A": ACK}
 # Without -Zb a state is a word. These are the flags that it implies.
 STATES = {"REQ": "S_", "INT": "S_", "ACC": "S_SA", "RST": "SRPA_SPA"}
 SESSION = "SPA_SPA"
+NOT_IP = ("man", "arp", "rarp", "llc", "ipx/spx", "lldp", "loop")  # man is Argus's report on itself
 
 
 def _flags(state: str) -> int:
@@ -53,9 +54,13 @@ def _port(word: str) -> int | None:
         return None
 
 
+def _is_not_ip(proto: str) -> bool:
+    return proto in NOT_IP or (proto.isdecimal() and int(proto) > 255)  # an Ethernet type
+
+
 def flows(fields: Fields) -> Iterator[Array]:
-    protocols = fields.words("proto", lambda word: -1 if (number := protocol_number(word)) is None else number, -1)
-    fields.reject(protocols < 0, "not IP")
+    fields.reject(fields.words("proto", _is_not_ip, default=0) == 1, "not IP")
+    protocols = fields.words("proto", protocol_number)
     start = fields.times("starttime")
     rows = new_rows(fields, Origin.ARGUS, "srcaddr", "dstaddr")
     conn, ends = rows["conn"], rows["conn"]["ends"]

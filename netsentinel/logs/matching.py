@@ -5,6 +5,7 @@ Rows are sorted by their pair of endpoints and then by time, so only the latest 
 
 from collections import Counter
 from collections.abc import Iterator
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -22,6 +23,7 @@ AT_ONCE = 16_384
 MAX_WAITING = 1000  # alerts whose flows have not been logged yet
 
 REPEATS = "reported twice"
+LESSER = "from a second tool"
 LATEST = record_type(row=ROW, exists="?", repeats="i8")
 
 
@@ -91,16 +93,25 @@ def _match(rows: Array, state: Record, out: Array) -> int:
     return count
 
 
+@dataclass
+class Carried:
+    """What matching hands from one run to the next."""
+
+    alerts: list[tuple[int, int]] = field(default_factory=list)  # the time and pair of those without a flow
+    best: int = Origin.ALERT.value  # the most trusted origin that has given flows
+
+
 class Matcher:
-    def __init__(self, skipped: Counter[str], waiting: list[tuple[int, int]]) -> None:
-        """`waiting` has the time and pair of alerts that an earlier run could not place, and is kept up to date."""
+    """Two tools' reports of a flow may come in different runs, so a series of runs should keep to `one_tool`."""
+
+    def __init__(self, skipped: Counter[str], carried: Carried, one_tool: bool) -> None:
         self._sorter = Sorter(ROW, ("pair", "time", "number"))
-        self._skipped, self._waiting = skipped, waiting
-        alerts = np.zeros(len(waiting), ROW)
+        self._skipped, self._carried, self._one_tool = skipped, carried, one_tool
+        alerts = np.zeros(len(carried.alerts), ROW)
         alerts["origin"], alerts["number"] = Origin.ALERT, -1
-        alerts["time"], alerts["pair"] = np.array(waiting, np.int64).reshape(-1, 2).T
+        alerts["time"], alerts["pair"] = np.array(carried.alerts, np.int64).reshape(-1, 2).T
         self._sorter.add(alerts)
-        waiting.clear()
+        carried.alerts = []
 
     def close(self) -> None:
         self._sorter.close()
@@ -116,6 +127,8 @@ class Matcher:
         """One row for each flow, in no useful order."""
         state = record(LATEST)
         for rows in self._sorter.pieces(AT_ONCE):
+            if self._one_tool:
+                rows = self._of_best_origin(rows)
             out = np.empty_like(rows)
             yield self._flows(out[: _match(rows, state, out)])
         if state["exists"]:
@@ -123,10 +136,16 @@ class Matcher:
         if state["repeats"]:
             self._skipped[REPEATS] += int(state["repeats"])
 
+    def _of_best_origin(self, rows: Array) -> Array:
+        lesser = (rows["origin"] > self._carried.best) & (rows["origin"] != Origin.ALERT)
+        if lesser.any():
+            self._skipped[LESSER] += int(lesser.sum())
+        return rows.compress(~lesser)
+
     def _flows(self, rows: Array) -> Array:
         if (alerts := rows["origin"] == Origin.ALERT).any():
-            self._waiting += zip(rows["time"][alerts].tolist(), rows["pair"][alerts].tolist(), strict=True)
-            self._waiting[:] = sorted(self._waiting)[-MAX_WAITING:]
+            found = zip(rows["time"][alerts].tolist(), rows["pair"][alerts].tolist(), strict=True)
+            self._carried.alerts = sorted([*self._carried.alerts, *found])[-MAX_WAITING:]
             rows = rows.compress(~alerts)
         infer_histories(rows)
         return rows

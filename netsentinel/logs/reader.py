@@ -13,7 +13,7 @@ from netsentinel.logs.expand import expand
 from netsentinel.logs.fields import Fields
 from netsentinel.logs.file import LogFile
 from netsentinel.logs.kinds import ARGUS, CONN, EVE, Kind
-from netsentinel.logs.matching import Matcher
+from netsentinel.logs.matching import Carried, Matcher
 from netsentinel.logs.names import LOGGED_NAME
 from netsentinel.logs.order import Sorter
 from netsentinel.logs.rows import ROW
@@ -29,16 +29,25 @@ class LogReader:
     """`size` is the files' total on disk, for showing progress.
 
     If the files are `mixed`, so that two may report one flow, Zeek's rows too are matched. That takes a second sort.
+    For `carried` and `one_tool`, see `Matcher`.
     """
 
     meters_packets = False
 
-    def __init__(self, files: Iterable[LogFile], size: int = 0, batch_size: int = BATCH, mixed: bool = False) -> None:
+    def __init__(
+        self,
+        files: Iterable[LogFile],
+        size: int = 0,
+        batch_size: int = BATCH,
+        mixed: bool = False,
+        carried: Carried | None = None,
+        one_tool: bool = False,
+    ) -> None:
         self._files, self._size, self._batch_size, self._mixed = files, size, batch_size, mixed
         self._read = self._delivered = 0.0
         self._complaint: str | None = None
         self.intake = Intake("log")
-        self.waiting_alerts: list[tuple[int, int]] = []  # see `Matcher`
+        self._carried, self._one_tool = carried or Carried(), one_tool
         self.latest = 0  # the last event's clock, which is known before the first goes out
 
     def progress(self) -> float:
@@ -73,7 +82,7 @@ class LogReader:
     def _rows(self, names: Sorter) -> Iterator[Array]:
         """A row for each flow. Names go to their sorter on the way."""
         with (
-            closing(Matcher(self.intake.skipped, self.waiting_alerts)) as matcher,
+            closing(Matcher(self.intake.skipped, self._carried, self._one_tool)) as matcher,
             closing(ahead(self._records())) as batches,
         ):
             for kind, records in batches:
@@ -93,6 +102,7 @@ class LogReader:
                 if records.dtype == ROW:
                     records["file"], records["number"] = file, np.arange(count, count + len(records))
                     count += len(records)
+                    self._carried.best = int(records["origin"][:1].min(initial=self._carried.best))
                 yield kind, records
 
     def _fields(self) -> Iterator[tuple[int, Kind, Fields]]:

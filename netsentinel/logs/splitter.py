@@ -25,7 +25,7 @@ MAX_TITLE = 10  # lines above a header that are not worth counting
 
 JSON_START = re.compile(rb"(\xef\xbb\xbf)?[ \t\[,]*\{")
 PATH = re.compile(rb"#path\W(\w+)")
-FILLER = re.compile(rb'[\s,;|"]*|"?#.*')  # an empty row or a comment
+FILLER = re.compile(rb'[\s,;|"]*|"?#(?!N/A|[A-Z/0]+[!?]).*')  # an empty row, or a comment that is no cell's error
 LINE_END = re.compile(rb"\n+")
 
 
