@@ -41,7 +41,8 @@ panels:
         holds:
           unless: {dst_port: [22, 25, 80, 110, 143, 443, 465, 500, 587, 853, 993, 995, 1194, 1883, 3478-3481, 4500, 5060-5061, 5222-5230, 8883, 19302, 51820]}
         says: an unusual port
-    signs: {of: [brief, relentless, new, nameless, odd-port], lead: 1, alert: 2}
+      suricata: {value: suricata, at_least: 1}
+    signs: {of: [brief, relentless, new, nameless, odd-port, suricata], lead: 1, alert: 2}
     alerts:
       unless: {direction: inbound}  # as every uptime monitor is
     quiet: 1d
@@ -64,5 +65,6 @@ panels:
       new: *new
       nameless: *nameless
       odd-port: *odd-port
-    signs: {of: [new, nameless, odd-port], alert: 1}
+      suricata: {value: suricata, at_least: 1}
+    signs: {of: [new, nameless, odd-port, suricata], alert: 1}
     quiet: 1d

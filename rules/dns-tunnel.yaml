@@ -18,6 +18,7 @@ panels:
       # A page with trackers asks a few such names. A shell needs several for each line.
       encoded: {count: data_queries, over: 10m, at_least: [25, 50, 200], required: 50}
       fast: {count: data_queries, over: 1m, at_least: 25}
+      suricata: {value: suricata, at_least: 1}
     roles: &roles {resolver: 10, proxy: 10}
 
   slow-encoded-names:
@@ -28,6 +29,7 @@ panels:
     rules:
       encoded: {count: data_queries, over: 1d, at_least: [300, 1000, 3000], required: 1000}
       recent: {count: data_queries, over: 1h, at_least: 10, required: 10}
+      suricata: {value: suricata, at_least: 1}
     roles: *roles
 
   # The next two need no names, so they work on a conn log. A query for a host's name is 30 to 70 bytes.
@@ -41,6 +43,7 @@ panels:
     rules:
       queries: {count: packets, over: 10m, at_least: [25, 50, 200], required: 50}
       large: {share: packets, over: 10m, at_least: [0.2, 0.8], required: 0.2}
+      suricata: {value: suricata, at_least: 1}
     roles: *roles
 
   # Resolvers take a new port for each query, against forgery. A tunnel keeps its socket.
@@ -54,4 +57,5 @@ panels:
     rules:
       queries: {count: packets, over: 10m, at_least: [50, 100, 500], required: 100}
       size: {count: payload, per: packets, over: 10m, at_least: [60, 70, 100], required: 70, says: "{value} bytes a query"}
+      suricata: {value: suricata, at_least: 1}
     roles: *roles

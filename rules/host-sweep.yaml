@@ -25,6 +25,7 @@ panels:
       slow-hosts: {distinct: dst, over: 1h, at_least: [10, 20, 50, 100], required: 20}
       # Even a crowded subnet has a third of its addresses empty, or closed on that port.
       failed: {share: dst, over: 1h, at_least: [0.3, 0.8], required: 0.3}
+      suricata: {value: suricata, at_least: 1}
     learned: &learned [midas-r, anoedge-l, anograph, mstream, memstream]
     roles: {scanner: .inf, proxy: 4, resolver: 4}
 
@@ -39,5 +40,6 @@ panels:
       hosts: {distinct: dst, over: 1m, at_least: 100}
       slow-hosts: {distinct: dst, over: 1h, at_least: [100, 200, 500, 1000], required: 200}
       failed: {share: dst, over: 1h, at_least: [0.5, 0.9], required: 0.5}
+      suricata: {value: suricata, at_least: 1}
     learned: *learned
     roles: {scanner: .inf, proxy: 20, resolver: 20}

@@ -24,7 +24,8 @@ panels:
       rare: &rare {value: users, at_most: [10, 2], required: 10}
       new: &new {value: known_for, at_most: 1d}
       nameless: &nameless {value: nameless, at_least: 1}
-    signs: {of: [new, nameless], alert: 1}
+      suricata: {value: suricata, at_least: 1}
+    signs: {of: [new, nameless, suricata], alert: 1}
     quiet: 1d
 
   # On the usual ports, a tab that is left open lasts a working day.
@@ -40,5 +41,6 @@ panels:
       rare: *rare
       new: *new
       nameless: *nameless
-    signs: {of: [new, nameless], alert: 2}
+      suricata: {value: suricata, at_least: 1}
+    signs: {of: [new, nameless, suricata], alert: 2}
     quiet: 1d

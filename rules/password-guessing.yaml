@@ -26,6 +26,7 @@ panels:
       fast: {count: flows, over: 1m, at_least: 20}
       alike: &alike
         {share: flows, only: {when: {alike: true}}, over: 10m, at_least: [0.5, 0.8], required: 0.5, says: "{value} of one size"}
+      suricata: {value: suricata, at_least: 1}
     learned: &learned [midas-r, anoedge-l, anograph, mstream, memstream]
     roles: &roles {scanner: 10, proxy: 10, backup: 10}
 
@@ -47,7 +48,8 @@ panels:
       unusual: &unusual
         {count: flows, over: 10m, times_usual: true, at_least: 5, required: 5, if_known: true}
       fast: {count: flows, over: 1m, at_least: 300}
-    signs: {of: [unusual, fast], alert: 1}  # with no history, the pace alone must show it
+      suricata: {value: suricata, at_least: 1}
+    signs: {of: [unusual, fast, suricata], alert: 1}  # with no history, the pace alone must show it
     learned: *learned
     roles: *roles
 
@@ -64,5 +66,6 @@ panels:
       tries: {count: flows, over: 10m, at_least: [200, 300, 1000], required: 300, determined: 300}
       alike: {<<: *alike, at_least: [0.7, 0.9], required: 0.9}
       unusual: *unusual
+      suricata: {value: suricata, at_least: 1}
     learned: *learned
     roles: *roles

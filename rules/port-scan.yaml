@@ -28,6 +28,7 @@ panels:
       slow-ports: {distinct: dst_port, over: 1h, at_least: [10, 25, 50, 200], required: 25, determined: 200}
       # Protocols that hop between ports mostly get through. A scanner mostly does not.
       failed: {share: dst_port, over: 1h, at_least: [0.5, 0.9], required: 0.5}
+      suricata: {value: suricata, at_least: 1}
     learned: &learned [midas-r, anoedge-l, anograph, mstream, memstream]
     roles: &roles {scanner: .inf, proxy: 4}
 

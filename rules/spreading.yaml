@@ -18,6 +18,7 @@ panels:
       unusual: {distinct: dst, over: 1h, times_usual: true, at_least: [4, 10], required: 4}
       # SSH, Telnet, RPC, SMB, RDP, ADB, VNC and WinRM.
       remote-access: {holds: {when: {dst_port: [22-23, 135, 139, 445, 3389, 5555, 5900, 5985-5986]}}, says: a port for remote access}
-    signs: {of: remote-access, alert: 1}
+      suricata: {value: suricata, at_least: 1}
+    signs: {of: [remote-access, suricata], alert: 1}
     learned: [midas-r, anoedge-l, anograph, mstream, memstream]
     roles: {scanner: .inf, backup: 20, proxy: 20}

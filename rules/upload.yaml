@@ -25,5 +25,6 @@ panels:
       rare: {value: users, at_most: [10, 2], required: 10}
       new: {value: known_for, at_most: 1d}
       nameless: {value: nameless, at_least: 1}
+      suricata: {value: suricata, at_least: 1}
     learned: [mstream, memstream]
     roles: {backup: 100, proxy: 10}

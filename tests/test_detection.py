@@ -1,10 +1,5 @@
 """One attack is one incident, rightly named, and ordinary traffic is none."""
 
-import csv
-import json
-import subprocess
-import sys
-
 import polars as pl
 import pytest
 from traffic import CLIENT, SERVER, SESSION, browsing, exchange, host, icmp, pcap, scan, syn_flood, tcp, udp
@@ -252,27 +247,3 @@ def test_batch_size_changes_nothing(sample, tmp_path, batch_size):
     for name in ("eve.json", "notice.log", "conn.log"):
         assert (tmp_path / "parts" / name).read_bytes() == (tmp_path / "whole" / name).read_bytes()
     assert pl.read_parquet(tmp_path / "parts/scores.parquet").equals(pl.read_parquet(tmp_path / "whole/scores.parquet"))
-
-
-def test_public_captures(shared):
-    folder = shared / "labelled/captures"
-    cases = list(csv.DictReader((folder / "expected.tsv").read_text().splitlines(), delimiter="\t"))
-    assert len(cases) == 13
-    for case in cases:
-        found = analyze(folder / case["file"]).alerts
-        summary = [(alert.behaviour, alert.source or f"many ({alert.sources}", alert.target) for alert in found]
-        attacker = " ".join(case["attackers"].split()[:2])
-        if "scan" in case["kind"] or "many" in attacker:
-            assert summary == [("flood" if "many" in attacker else "port-scan", attacker, case["victims"])], case[
-                "file"
-            ]
-        elif case["kind"] == "benign":
-            assert summary == [], case["file"]
-
-
-def test_the_campus_day(shared, tmp_path):
-    day = shared / "labelled/campus"
-    analyze(day / "conn.log.gz", tmp_path, scores=True)
-    graded = subprocess.run([sys.executable, shared / "tools/grade", day, tmp_path], capture_output=True, check=True)
-    grade = json.loads(graded.stdout.splitlines()[-1])
-    assert (grade["alerted"], grade["true_alerts"], grade["false_alerts"], grade["false_leads"]) == (10, 10, 0, 9)

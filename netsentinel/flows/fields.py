@@ -118,5 +118,6 @@ DERIVED: dict[str, Callable[[Flows], Array]] = {
     "day": lambda flows: hash_rows(flows["clock"] // DAY),
     "payload": _payload,
     "packet_size": lambda flows: flows["payload"] // np.maximum(flows["packets"], 1),
+    "suricata": lambda flows: np.where(flows["signature"], np.float32(1), np.float32("nan")),  # silence is no vote
     "age": lambda flows: (flows["ts"] + flows["span"] - flows["start"]) // SECOND,
 }

@@ -25,6 +25,7 @@ PHRASES = {
     "known_for": "first seen {value} before",
     "users": "used by {value} of our hosts",
     "nameless": "no name was looked up",
+    "suricata": "Suricata alerted on it",
 }
 OWNERS: dict[object, str] = {(): "the network's", ("src",): "the source's", ("dst",): "the destination's"}
 
@@ -56,7 +57,7 @@ def rule_vote(name: str, rule: Rule, value: float) -> Vote | None:
     blanks = {"value": _quantity(rule, value), "window": duration(rule.over), "name": name, "per": rule.per}
     blanks |= {"noun": NOUNS.get(rule.of, rule.of), "whose": OWNERS.get(rule.by, "its")}
     text = (rule.says or _phrase(rule)).format_map(blanks)
-    if not rule.holds and rule.of != "nameless":
+    if not rule.holds and rule.of not in ("nameless", "suricata"):
         text += f" (limit {_quantity(rule, reached[-1])})"
     return Vote(name, value, reached[-1], rule.over or None, text)
 
