@@ -20,6 +20,7 @@ from netsentinel.consensus.scorer import Scorer
 from netsentinel.inputs import Inputs
 from netsentinel.rules.loader import load_rules
 from netsentinel.settings import Settings
+from netsentinel.store import Store
 
 CAMPUS = SHARED / "labelled/campus"
 GRADE = runpy.run_path(str(SHARED / "tools/grade"))
@@ -103,12 +104,13 @@ def cut_by_labels(trial, day, seeds):
     return statistics.median(cuts)
 
 
-def second_day(trial, day, label_benign):
+def second_day(trial, day):
     """The first day's false incidents; those of them that come back once labelled; and the second day's figures."""
     first, repeat = trial(day), variations.next_day(day)
     false = first.false_incidents(True)
-    for incident in false:
-        label_benign(first.out / "state", incident)
+    with Store(first.out / "state") as store:
+        for incident in false:
+            store.labels.give(incident, malicious=False)
     second = trial(repeat, state=first.out / "state")
     labelled = first.flows.filter(pl.col("incident").is_in(false))["uid"] + "n"
     back = second.flows.filter(pl.col("uid").is_in(labelled.implode()))["incident"].drop_nulls().n_unique()
@@ -132,19 +134,13 @@ def quiet(folder, day):
 
 
 def main(folder):
-    from netsentinel.store import Store
-
-    def label_benign(state, incident):
-        with Store(state) as store:
-            store.label(incident, malicious=False)
-
     day, trial = variations.read_day(CAMPUS), functools.partial(Trial, folder)
     others = [variations.reshuffled(day, seed) for seed in range(1, 6)]
     graded = trial(day)
     rows = [["The campus day", *graded.figures()]]
     rows += [[f"Reshuffled, seed {seed}", *trial(other).figures()] for seed, other in enumerate(others, 1)]
     rows.append(["Among 2,000 copied hosts", *trial(day, variations.copies(day, 2000)).figures()])
-    false, back, figures = second_day(trial, day, label_benign)
+    false, back, figures = second_day(trial, day)
     rows.append([f"The next day, with {false} false incidents labelled; {back} came back", *figures])
     print_table(["Day", *HEADINGS], rows)
     print_table(["Part", "AUC", "Recall"], list(parts_alone(day, graded)))
