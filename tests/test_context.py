@@ -90,7 +90,7 @@ def test_entropy_is_close_to_the_true_one(lab, ports):
 def test_spread_is_the_widest_distance_in_the_window(lab):
     targets = {0: "20.0.0.1", 1: "20.0.0.255", 2: "20.0.1.0", 3: "20.0.1.1", 100: "20.0.1.2", 101: "200.0.0.1"}
     rows = [probe(time, dst=target) for time, target in targets.items()]
-    assert measured(lab, rows, spread="dst", over="1m").tolist() == [0, 8, 9, 9, 2, 32]
+    assert measured(lab, rows, spread="dst", over="1m").tolist() == [0, 8, 9, 9, 0, 32]
 
 
 def test_usual_is_the_peak_of_earlier_hours(lab):

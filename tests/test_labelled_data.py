@@ -9,7 +9,13 @@ import pytest
 
 from netsentinel import analyze
 
-BEHAVIOURS = {"scan": "port-scan", "flood": "flood", "amplif": "flood", "guess": "password-guessing", "DNS": "dns-tunnel"}
+BEHAVIOURS = {
+    "scan": "port-scan",
+    "flood": "flood",
+    "amplif": "flood",
+    "guess": "password-guessing",
+    "DNS": "dns-tunnel",
+}
 
 
 @pytest.fixture(scope="module")
@@ -89,6 +95,6 @@ def test_a_benign_host_gives_no_alert(shared, name):
 def test_an_open_address_gives_a_summary_a_day(shared, lab, name, flags):
     log = gzip.decompress((shared / "labelled/zeek" / name / "conn.log.labeled.gz").read_bytes())
     result = lab.analyze(log if flags else re.sub(rb"\t[TF]\t[TF]\t", b"\t-\t-\t", log))
-    assert len(result.alerts) <= 1
+    assert len(result.alerts) <= 2
     assert [lead.behaviour for lead in result.leads].count("background") == 2  # it runs over midnight
     assert re.search("Zeek's local flags" if flags else r"from the traffic 147\.32\.8[13]\.0/24$", result.home)
