@@ -1,10 +1,11 @@
 """Several captures as one, and filters."""
 
 import ctypes
+from random import Random
 
 import numpy as np
 import pytest
-from frames import DATAGRAM, LINKS, SYN, SYN6, pcapng
+from frames import DATAGRAM, LINKS, SYN, SYN6, TUNNELS, fragments, pcapng
 from traffic import CLIENT, SERVER, SESSION, START, browsing, exchange, icmp, ip, pcap, udp
 
 from netsentinel import NetSentinelError
@@ -99,3 +100,19 @@ def test_a_filter_is_compiled_for_each_interface(tmp_path, libpcap):
     assert [len(some.packets) for some in reader_of(tmp_path, [capture], bpf="udp").packets()] == [2]
     with pytest.raises(NetSentinelError, match="syntax error"):
         list(reader_of(tmp_path, [capture], bpf="port and"))
+
+
+def test_batch_size_and_rotation_change_nothing_in_tunnels_fragments_and_copies(tmp_path):
+    random, packets = Random(1), []
+    for number, (time, frame) in enumerate(sorted(browsing(100))):
+        pieces = fragments(random.choice(list(TUNNELS.values()))(frame), random.choice([48, 2000]), number)
+        packets += [(time, piece) for piece in pieces for _ in range(random.choice([0, 1, 1, 1, 2, 6]))]
+
+    def outcome(per_file, batch_size):
+        files = [pcap(packets[first : first + per_file]) for first in range(0, len(packets), per_file)]
+        reader = reader_of(tmp_path, files, batch_size=batch_size)
+        return [np.concatenate(column) for column in zip(*reader, strict=True)], reader.intake
+
+    (whole, intake), (split, same_intake) = outcome(len(packets), 30_000), outcome(97, 3)
+    assert all(map(np.array_equal, whole, split)) and intake == same_intake
+    assert intake.skipped["duplicate"] and intake.noted["fragmented packets that never became whole"]

@@ -267,6 +267,14 @@ def test_a_mirror_ports_copies_count_once(lab, hosts, delays, copy):
     assert mirrored.intake.skipped == {"duplicate": len(plain) * len(delays)}
 
 
+def test_copies_count_once_in_a_tunnel_that_is_fragmented(lab):
+    plain = exchange(SESSION)
+    mirrored = [(time, fragments(TUNNELS["erspan 2"](frame), 40, n)) for n, (time, frame) in enumerate(plain * 2)]
+    joined = Metered(lab, [(time, piece) for time, pieces in mirrored for piece in pieces])
+    assert np.array_equal(joined.inner, Metered(lab, plain).inner)
+    assert joined.intake.packets == joined.intake.skipped["duplicate"]
+
+
 def test_copies_that_begin_late_count_once(lab):
     clean = [(n / 10**4, tcp(CLIENT, 40001, SERVER, 80, "A", ack=n)) for n in range(70_000)]
     assert lab.analyze(clean + exchange(SESSION, 8) * 2).intake.skipped == {"duplicate": 8}

@@ -53,7 +53,9 @@ def _network(data: Array, length: int, layer: int, payload: Payload, packet: Rec
             fate, payload = read_ip(data, at, length, layer, packet)
     if fate == Fate.DECODED and payload.ipv6:
         fate, payload = pass_extensions(data, payload, packet)
-    return Fate.BAD_IP_LENGTH if fate == Fate.DECODED and payload.fragment and not fits(payload) else fate, payload
+    if fate == Fate.DECODED and payload.fragment and not fits(payload):
+        fate = Fate.BAD_IP_LENGTH
+    return fate, payload
 
 
 @helper
@@ -80,6 +82,7 @@ def _deliver(work: Work, packet: Record, payload: Array, times: int) -> None:
     packets, counts = work.packets, work.counts
     for copy in range(1, times):
         copy_record(packets[counts.packets + copy], packet)
+        packets[counts.packets + copy].frames = 1
     counts.packets += times
     counts.ports_only += packet.ports_only
     packet.names = read_names(payload, packet.ends, work.names, counts.names)
@@ -107,10 +110,10 @@ def _decode(work: Work, data: Array, length: int, layer: int, payload: Payload) 
         _enter(packet, work.packets[row])
 
     times = 1
-    if fate == Fate.DECODED and not joined:
+    if fate == Fate.DECODED and (row > first or not joined):  # fragments were compared one by one
         times = times_to_count(work.sightings, segment, payload, payload.begin, packet)
         if times != 1:
-            work.counts.fates[Fate.DUPLICATE.value] += 1 - times
+            work.counts.fates[Fate.DUPLICATE.value] += 1 - times if times else packet.frames
     if row > first and times:
         if fate != Fate.DECODED and fate != Fate.NOT_IP:  # it only looked like a tunnel
             fate, row, segment, payload = Fate.DECODED, row - 1, segment[:0], nothing()

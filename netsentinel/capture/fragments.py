@@ -104,7 +104,7 @@ def add_fragment(fragments: Fragments, data: Array, payload: Payload, packet: Re
     if len(data) < size or size % UNIT:
         datagram.readable = min(datagram.readable, begin + len(data))
     _fill(datagram, fragments.heads[row * KEPT :], data, begin, begin + size)
-    datagram.packet.frames += times * packet.frames
+    datagram.packet.frames += packet.frames + times - 1
     datagram.packet.ip_bytes += times * packet.ip_bytes
     datagram.extent, datagram.has_end = max(datagram.extent, begin + size), datagram.has_end or not more
     if is_whole(datagram) or datagram.packet.ip_bytes > MAX_BYTES:
