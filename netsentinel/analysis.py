@@ -22,7 +22,7 @@ from netsentinel.pipeline import Pipeline
 from netsentinel.result import Result
 from netsentinel.store import Store
 from netsentinel.store.origins import replace_incidents
-from netsentinel.store.store import IN_RESULTS
+from netsentinel.store.store import within
 from netsentinel.teaching import Teaching
 
 Place: TypeAlias = str | PathLike[str]
@@ -55,7 +55,7 @@ def analyze(
         raise ValueError("scores need an output folder")
     if not 0 < batch_size < MAX_BATCH:
         raise ValueError(f"batch_size must be from 1 to {MAX_BATCH - 1}")
-    state = _path(state) or (None if output is None else Path(output, IN_RESULTS))
+    state = _path(state) or (None if output is None else within(output))
     # The store commits last, once the files are in place.
     with explaining_os_errors(), ExitStack() as storing, ExitStack() as stack:
         source = stack.enter_context(Inputs(inputs, batch_size, bpf=filter))

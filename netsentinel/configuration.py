@@ -101,7 +101,7 @@ def _prepare_detectors(document: Document, settings: Settings) -> Iterator[Mista
         try:
             with explaining_os_errors():
                 make_learned(name, chosen)
-        except NetSentinelError as error:
+        except (NetSentinelError, ValueError) as error:  # the latter for what cannot be a path
             yield document.mistake(("detectors", name), str(error).removeprefix(f"{name}: "))
 
 

@@ -89,6 +89,12 @@ def test_a_malicious_label_makes_a_lead_an_alert(user):
     assert [(each["id"], each["level"]) for each in user.incidents()] == [(id, "alert")]
 
 
+def test_a_results_folder_that_was_named_as_the_state_keeps_its_labels(user):
+    user.analyze(SCAN, "--state", user.lab.out)
+    user.run("label", user.incidents()[0]["id"], "benign")
+    assert "Nothing found" in user.analyze(SCAN)
+
+
 def test_a_label_outlives_a_change_of_rules(user, tmp_path):
     user.label_only_incident(SCAN, "benign")
     (tmp_path / "settings.yaml").write_text("disable: port-scan")

@@ -19,7 +19,7 @@ PLAINER = {
     "tuple_type": "write a list here, with a dash before each entry",
     "string_type": "write text here, in quotes if it looks like something else",
     "path_type": "write the path of one folder",
-    "invalid_key": "put this key in quotes",
+    "invalid_key": "unknown key: YAML reads it as a number, or as true or false",
 }
 PATTERNS = {"attack": "an ATT&CK id such as T1046 or T1071.004"}
 A_NAME = "a name in lower-case letters, digits and hyphens, such as port-scan"
@@ -69,6 +69,8 @@ def _reworded(error: Any) -> str:
         return "write a date such as 2030-12-31"
     if text.endswith("has host bits set"):
         return f"{text}: write the network's first address, or leave out the / for one host"
+    if text.endswith("IPv4 or IPv6 network"):
+        return f"{quoted(given)} is not an address or a network; write several as [10.0.0.0/8, 192.168.0.1]"
     listed = text.partition(" are ")[2].split(", ")
     if listed[1:] and isinstance(given, str) and given.isascii() and (meant := nearest(given, listed)):
         return f"{text}; did you mean {meant}?"

@@ -97,5 +97,5 @@ class Database:
     def _explaining(self) -> Iterator[None]:
         try:
             yield
-        except sqlite3.Error as error:
+        except (sqlite3.Error, UnicodeEncodeError) as error:
             raise NetSentinelError(f"{self.path}: {error}") from error

@@ -22,6 +22,11 @@ def locate(folder: str | PathLike[str]) -> Path:
     return inner if not own.exists() and inner.exists() else own
 
 
+def within(results: str | PathLike[str]) -> Path:
+    """The state folder of a results folder, which is that folder itself if it has been used as one."""
+    return Path(results) if os.path.lexists(Path(results, FILE)) else Path(results, IN_RESULTS)
+
+
 def check_creatable(folder: Path) -> None:
     """Find out now, and not after a long run, without making anything."""
     nearest = next(path for path in (folder, *folder.absolute().parents) if os.path.lexists(path))
