@@ -6,6 +6,7 @@ from os import PathLike
 from pathlib import Path
 from typing import TypeAlias
 
+from netsentinel import resuming
 from netsentinel.configuration import configure
 from netsentinel.consensus.flow_labels import FlowLabels
 from netsentinel.consensus.labels import Label
@@ -21,7 +22,7 @@ from netsentinel.outputs.folder import ResultsFolder
 from netsentinel.pipeline import Pipeline
 from netsentinel.result import Result
 from netsentinel.store import Store
-from netsentinel.store.origins import replace_incidents
+from netsentinel.store.origins import save_incidents
 from netsentinel.store.store import within
 from netsentinel.teaching import Teaching
 
@@ -36,6 +37,7 @@ def analyze(
     filter: str | None = None,
     scores: bool = False,
     overwrite: bool = False,
+    resume: bool = False,
     config: Place | None = None,
     rules: Place | None = None,
     state: Place | None = None,
@@ -46,26 +48,32 @@ def analyze(
     """Find the incidents in captures or logs, and write the results to the folder `output`, if given.
 
     `inputs` is a path or several: files, folders, or `-` for standard input. `filter` is a BPF expression for captures.
-    `scores` adds scores.parquet, and `overwrite` lets another input's results be replaced. `config` is a settings
-    file, and `rules` a folder of rule files that add behaviours or replace them. `state` is the folder of stored
-    incidents and labels, by default `output`/state, and `labels` a CSV file of `uid,label`. `progress` is called with
-    the share done. `batch_size` changes speed and nothing else. A failure raises `NetSentinelError`.
+    `scores` adds scores.parquet, and `overwrite` lets another input's results be replaced. `config` is a settings file,
+    and `rules` a folder of rule files that add behaviours or replace them. `state` is the folder of stored incidents
+    and labels, by default `output`/state, and `labels` a CSV file of `uid,label`. `resume` goes on from the last run
+    with that state. `progress` is called with the share done. `batch_size` changes speed and nothing else. A failure
+    raises `NetSentinelError`.
     """
     if scores and output is None:
         raise ValueError("scores need an output folder")
     if not 0 < batch_size < MAX_BATCH:
         raise ValueError(f"batch_size must be from 1 to {MAX_BATCH - 1}")
     state = _path(state) or (None if output is None else within(output))
-    # The store commits last, once the files are in place.
-    with explaining_os_errors(), ExitStack() as storing, ExitStack() as stack:
-        source = stack.enter_context(Inputs(inputs, batch_size, bpf=filter))
+    if resume and state is None:
+        raise ValueError("resume needs an output or a state folder")
+    with explaining_os_errors(), ExitStack() as locks, ExitStack() as stack:
         settings, behaviours, _, warnings = configure(_path(config), _path(rules))
+        pipeline, reached = Pipeline(behaviours, settings), None
+        if resume and state:
+            locks.enter_context(resuming.alone_in(state))
+            reached = resuming.take_up(state, pipeline)
+            warnings += [f"{state} has no run to resume, so this one begins afresh"] * (not reached)
+        source = stack.enter_context(Inputs(inputs, batch_size, bpf=filter, resume=reached))
         source.intake.warnings += warnings
-        pipeline = Pipeline(behaviours, settings)
         files, written = None, []
         if output is not None:
             names = Files.names(connections=source.meters_packets, scores=scores)
-            folder = stack.enter_context(ResultsFolder(Path(output), names, source, overwrite))
+            folder = stack.enter_context(ResultsFolder(Path(output), names, source, overwrite, bool(reached)))
             files = stack.enter_context(Files(folder.scratch, names, pipeline.scorer.juries))
             written = [Path(output, name) for name in names]
 
@@ -78,18 +86,25 @@ def analyze(
         if taught := teaching.labels(first_pass):
             pipeline.teach(taught)
         present = {label.about for label in _run(source, pipeline, teaching.wanted, files, progress)}
-        incidents = pipeline.incidents()
+        found = resuming.continued(state, pipeline.news()) if resume and state else _whole(pipeline.incidents())
         source.intake.noted += pipeline.oddities()
         if files:
-            files.finish(incidents, source.intake)
+            files.finish(found.incidents, found.new_alerts, source.intake)
         if state is not None:
-            store = storing.enter_context(Store(state, create=True))
-            storing.enter_context(store.database.transaction())
-            replace_incidents(store, source, filter or "", incidents, teaching.revision)
-            teaching.save(store)
-            store.panels.save(pipeline.scorer.juries)
+            with Store(state, create=True) as store, store.database.transaction():
+                for id in found.absorbed:
+                    store.incidents.withdraw(id)
+                save_incidents(store, source, filter or "", found.incidents, teaching.revision, replace=not reached)
+                teaching.save(store)
+                store.panels.save(pipeline.scorer.juries)
+                stack.close()  # the store commits once the files are in place
+            resuming.leave(state, pipeline, source, resume)
     absent = [uid for uid in teaching.wanted if uid not in present]
-    return _result(incidents, source.intake, pipeline.scorer, written, state, taught, absent)
+    return _result(found.incidents, source.intake, pipeline.scorer, written, state, taught, absent)
+
+
+def _whole(incidents: list[Incident]) -> resuming.Continued:
+    return resuming.Continued(incidents, [incident for incident in incidents if incident.alert], set())
 
 
 def _path(place: Place | None) -> Path | None:

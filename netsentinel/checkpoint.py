@@ -1,7 +1,7 @@
 """Saving all that a pipeline has learned, and carrying on from it.
 
-A checkpoint is a zip file: `tree.json`, and the arrays that it refers to. Most tables are mostly empty, so only
-their blocks that are not zero are kept. Nothing is pickled, and the file is replaced whole or not at all.
+A checkpoint is a zip file: `tree.json`, and the arrays that it refers to, under zstd. Most tables are mostly empty,
+so only their blocks that are not zero are kept. Nothing is pickled, and the file is replaced whole.
 """
 
 import ast
@@ -9,7 +9,7 @@ import json
 import os
 import zipfile
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 import numpy as np
 from numpy.lib.format import descr_to_dtype, dtype_to_descr
@@ -18,6 +18,7 @@ from netsentinel.compiled import Array, aligned_zeros
 from netsentinel.compiled.state import revive, snapshot
 from netsentinel.errors import NetSentinelError
 from netsentinel.pipeline import Pipeline
+from netsentinel.stream import zstd  # type: ignore[attr-defined]
 
 NAME, FORMAT = "checkpoint.zip", 1
 BLOCK = 256  # bytes
@@ -27,51 +28,52 @@ class DamagedCheckpoint(NetSentinelError):
     """The pipeline is then half restored, and must be made anew."""
 
 
-def save(state: Path, pipeline: Pipeline, sources: dict[str, Any]) -> None:
+def save(state: Path, pipeline: Pipeline, sources: dict[str, Any], name: str = NAME) -> None:
     """Between two batches. `sources` says how far the inputs have been read, in anything that JSON can hold."""
-    draft = state / f"{NAME}.new"
+    draft = state / f"{name}.new"
     try:
         with open(draft, "wb", opener=lambda path, flags: os.open(path, flags, 0o600)) as file:
             with zipfile.ZipFile(file, "w") as archive:
-                with archive.open("arrays", "w", force_zip64=True) as arrays:
+                with archive.open("arrays", "w", force_zip64=True) as raw, zstd.ZstdFile(raw, "w", level=1) as arrays:
                     whole = {"format": FORMAT, "sources": sources, "pipeline": snapshot(pipeline)}
                     tree = json.dumps(whole, default=lambda array: _pack(array, arrays))
                 archive.writestr("tree.json", tree)
             file.flush()
             os.fsync(file.fileno())
-        draft.replace(state / NAME)
+        draft.replace(state / name)
     finally:
         draft.unlink(missing_ok=True)
 
 
-def restore(state: Path, pipeline: Pipeline) -> dict[str, Any] | None:
+def restore(state: Path, pipeline: Pipeline, name: str = NAME) -> dict[str, Any] | None:
     """Into a new pipeline. Return the `sources` that were saved, or None if there is no checkpoint.
 
     If the rules have changed since, each panel and measure that is still the same carries on, and the rest begin anew.
     """
-    path = state / NAME
+    path = state / name
     if not path.exists():
         return None
     try:
-        with zipfile.ZipFile(path) as archive, archive.open("arrays") as arrays:
+        with zipfile.ZipFile(path) as archive, zstd.ZstdFile(archive.open("arrays")) as arrays:
             text = archive.read("tree.json")
             if (version := json.loads(text)["format"]) != FORMAT:
                 raise NetSentinelError(f"{path} has format {version}, from a newer NetSentinel")
             tree = json.loads(text, object_hook=lambda node: _unpack(node, arrays) if "$array" in node else node)
+            arrays.read()  # to the end, where the checksum is tested
         revive(pipeline, tree["pipeline"])
-    except (zipfile.BadZipFile, EOFError, LookupError, NotImplementedError, RuntimeError, ValueError) as error:
+    except (zipfile.BadZipFile, zstd.ZstdError, EOFError, LookupError, RuntimeError, ValueError) as error:
         raise DamagedCheckpoint(f"{path} is damaged ({error}); move it away to begin learning afresh") from error
     return tree["sources"]
 
 
-def _pack(array: Array, file: IO[bytes]) -> dict[str, Any]:
+def _pack(array: Array, file: zstd.ZstdFile) -> dict[str, Any]:
     blocks, tail = _split(np.ascontiguousarray(array).reshape(-1).view(np.uint8))
     used = blocks.any(axis=1)
     file.writelines([np.packbits(used).tobytes(), blocks[used].tobytes(), tail.tobytes()])
     return {"$array": repr(dtype_to_descr(array.dtype)), "shape": array.shape}
 
 
-def _unpack(node: dict[str, Any], file: IO[bytes]) -> Array:
+def _unpack(node: dict[str, Any], file: zstd.ZstdFile) -> Array:
     array = aligned_zeros(int(np.prod(node["shape"])), descr_to_dtype(ast.literal_eval(node["$array"])))
     blocks, tail = _split(array.view(np.uint8))
     used = np.unpackbits(np.frombuffer(file.read(-(-len(blocks) // 8)), np.uint8), count=len(blocks)).view(bool)

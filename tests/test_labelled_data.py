@@ -8,6 +8,7 @@ import re
 import pytest
 
 from netsentinel import analyze
+from netsentinel.store import Store
 
 BEHAVIOURS = {
     "scan": "port-scan",
@@ -98,3 +99,11 @@ def test_an_open_address_gives_a_summary_a_day(shared, lab, name, flags):
     assert len(result.alerts) <= 2
     assert [lead.behaviour for lead in result.leads].count("background") == 2  # it runs over midnight
     assert re.search("Zeek's local flags" if flags else r"from the traffic 147\.32\.8[13]\.0/24$", result.home)
+
+
+def test_an_attack_labelled_benign_does_not_return_under_another_name(campus, day, trial):
+    first = trial(day)
+    with Store(first.out / "state") as store:
+        for incident in first.result.incidents:
+            store.labels.give(incident.id, malicious=False)
+    assert [each.sentence for each in trial(day, state=first.out / "state").result.incidents] == []

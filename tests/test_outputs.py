@@ -127,10 +127,10 @@ def test_a_file_that_we_did_not_write_is_never_replaced(lab, ours_first):
     if ours_first:
         lab.analyze(scan([1]))
     (lab.out / "conn.log").write_text("Zeek's")
-    before = {path: path.read_bytes() for path in lab.out.iterdir()}
+    before = {path: path.read_bytes() for path in lab.out.rglob("*") if path.is_file()}
     with pytest.raises(NetSentinelError, match=r"conn\.log was not written by NetSentinel"):
         lab.analyze(scan([1]))
-    assert {path: path.read_bytes() for path in lab.out.iterdir()} == before
+    assert {path: path.read_bytes() for path in lab.out.rglob("*") if path.is_file()} == before
 
 
 def test_another_inputs_results_are_replaced_only_when_told(lab):
@@ -156,7 +156,7 @@ def test_an_interrupted_run_leaves_the_earlier_results(lab):
         raise KeyboardInterrupt
 
     lab.analyze(scan([1]))
-    before = {path: path.read_bytes() for path in lab.out.iterdir()}
+    before = {path: path.read_bytes() for path in lab.out.rglob("*") if path.is_file()}
     with pytest.raises(KeyboardInterrupt):
         lab.analyze(scan([2]), progress=interrupt)
-    assert {path: path.read_bytes() for path in lab.out.iterdir()} == before
+    assert {path: path.read_bytes() for path in lab.out.rglob("*") if path.is_file()} == before

@@ -17,6 +17,7 @@ BAR = "Analysing {percentage:3.0f}% |{bar}| {elapsed}, {remaining} left"
 @click.option("--filter", "bpf", metavar="BPF", help="Read only the packets that match, as in tcpdump.")
 @click.option("--scores", is_flag=True, help="Also write scores.parquet, with a row for each flow.")
 @click.option("--overwrite", is_flag=True, help="Replace the results of another input in DIR.")
+@click.option("--resume", is_flag=True, help="Go on from the last run: read only what is new, and add to its logs.")
 @configuration_options
 @click.option("--state", metavar="DIR", type=Path, help="Keep incidents and labels here, if not in DIR/state of -o.")
 @click.option("--labels", metavar="FILE", type=INPUT, help="Label flows from a CSV of uid,label: benign or malicious.")
@@ -28,6 +29,8 @@ def analyze(inputs: tuple[Path, ...], output: Path | None, bpf: str | None, scor
     """
     if scores and output is None:
         raise click.UsageError("--scores needs -o DIR")
+    if options["resume"] and output is None and options["state"] is None:
+        raise click.UsageError("--resume needs -o DIR or --state DIR")
     with importing():
         from tqdm import tqdm
 

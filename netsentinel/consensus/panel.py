@@ -6,7 +6,17 @@ from typing import NamedTuple
 import numpy as np
 
 from netsentinel.compiled import Array
-from netsentinel.consensus.grading import ALERT, LEAD, QUIET, TAIL_LIMITS, Grader, Sensitivity, climb, learned_levels
+from netsentinel.consensus.grading import (
+    ALERT,
+    LEAD,
+    QUIET,
+    TAIL_LIMITS,
+    Graded,
+    Grader,
+    Sensitivity,
+    climb,
+    learned_levels,
+)
 from netsentinel.consensus.labels import Label, Precedents
 from netsentinel.consensus.model import Consensus, Ladder
 from netsentinel.context.roles import Roles
@@ -42,7 +52,7 @@ class Verdict(NamedTuple):
     levels: Array  # a row for each rule, then for each learned detector
     scores: Array
     grades: Array  # QUIET, LEAD or ALERT
-    explained: Array  # the rows that reached an alert before labels had their say
+    explained: Array  # the rows that reached an alert, or that are known to be benign
     vouched: Array  # the rows that a label kept from being flagged
 
 
@@ -89,10 +99,13 @@ class Jury:
         scores, grades = self.grader.grade(
             flows, values, levels, agreed, odds[rows] if isinstance(odds, np.ndarray) else odds
         )
-        explained = rows[grades == ALERT]
-        vouched = rows[self._follow_precedents(flows, values, scores, grades) if self._precedents.findings else []]
+        explained, vouched = grades == ALERT, rows[:0]
+        if self._precedents.findings:
+            benign, malicious = self._precedents.recall(flows, values)
+            explained[benign], vouched = True, rows[benign[grades[benign] != QUIET]]
+            self._follow_precedents(benign, malicious, Graded(scores, grades))
         places = view.engine.places(panel.subject)
-        return Verdict(view.rows, places, counted, rows, values, levels, scores, grades, explained, vouched)
+        return Verdict(view.rows, places, counted, rows, values, levels, scores, grades, rows[explained], vouched)
 
     def _rule_levels(self, values: Iterable[Array]) -> list[Array]:
         rules = self.panel.rules.values()
@@ -105,12 +118,9 @@ class Jury:
         rules = self.panel.rules.values()
         return [value / leeway if rule.is_volume else value for value, rule in zip(values, rules, strict=True)]
 
-    def _follow_precedents(self, flows: Flows, values: Array, scores: Array, grades: Array) -> Array:
-        """Change the scores and grades, and return the events that are flagged no more."""
-        benign, malicious = self._precedents.recall(flows, values)
-        vouched = benign[grades[benign] != QUIET]
+    def _follow_precedents(self, benign: Array, malicious: Array, graded: Graded) -> None:
+        scores, grades = graded
         scores[benign], grades[benign] = scores[benign] * VOUCHED, QUIET
         if self.panel.alerts:
             doubted = malicious[grades[malicious] == LEAD]
             scores[doubted], grades[doubted] = self.grader.alert_level, ALERT
-        return vouched

@@ -122,7 +122,7 @@ class Follower:
             support=fired / max(jury.rule_votes, 1),
             values=scored.values(jury, index),
             event=flows.events[row : row + 1].copy(),
-            interval=float(flows["interval"][row]),
+            interval=float(np.nan_to_num(flows["interval"][row])),
             name=self._names.text(flows["name"][row]),
             query=self._names.text(flows["query"][row]),
         )

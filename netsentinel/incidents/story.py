@@ -11,7 +11,8 @@ from netsentinel.incidents.distinct import EXACT, DistinctSet
 from netsentinel.incidents.episode import Episode
 from netsentinel.incidents.facts import MAX_SAMPLES
 from netsentinel.incidents.incident import Sample
-from netsentinel.incidents.wording import counted, duration, size
+from netsentinel.incidents.wording import size
+from netsentinel.words import counted, duration
 
 MAX_NAMED = 3  # hosts in a sentence; more are only counted
 

@@ -1,9 +1,10 @@
 """Numbers, times and votes in plain words."""
 
 from netsentinel.consensus.grading import TAIL_LIMITS
-from netsentinel.flows.records import DAY, HOUR, MINUTE, SECOND
+from netsentinel.flows.records import SECOND
 from netsentinel.incidents.incident import Vote
 from netsentinel.rules.rule import Rule
+from netsentinel.words import counted, duration
 
 NOUNS = {
     "src": "sources", "dst": "hosts", "src_net": "source networks", "dst_net": "networks", "proto": "protocols",
@@ -28,18 +29,6 @@ PHRASES = {
     "suricata": "Suricata alerted on it",
 }
 OWNERS: dict[object, str] = {(): "the network's", ("src",): "the source's", ("dst",): "the destination's"}
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
-def duration(time: float) -> str:
-    """In the largest unit that fits it twice or exactly."""
-    for unit, name in ((DAY, "d"), (HOUR, "h"), (MINUTE, "min")):
-        if time >= 2 * unit or time == unit:
-            return f"{round(time / unit):,} {name}"
-    return f"{round(time / SECOND)} s" if time >= SECOND else "under 1 s"
 
 
 def size(count: float) -> str:

@@ -23,6 +23,7 @@ class Manifest(BaseModel):
     format: Literal[2] = 2
     input: Identity
     files: dict[str, str] = {}  # a fingerprint by name
+    several_runs: bool = False  # the logs have been added to
 
     def is_unchanged(self, path: Path) -> bool:
         return path.is_file() and not path.is_symlink() and self.files.get(path.name) == fingerprint(path)

@@ -48,10 +48,10 @@ class Files:
         if self._scores:
             self._behind.call(self._scores.add, scored)
 
-    def finish(self, incidents: Sequence[Incident], intake: Intake) -> None:
+    def finish(self, incidents: Sequence[Incident], new_alerts: Sequence[Incident], intake: Intake) -> None:
         self._behind.wait()
         first, last = intake.first or 0, intake.last or 0
-        alerts = sorted((each for each in incidents if each.alert), key=lambda alert: (alert.start, alert.id))
+        alerts = sorted(new_alerts, key=lambda alert: (alert.start, alert.id))
         with (self._folder / EVE).open("wb") as file:
             write_eve(file, alerts)
         with (self._folder / NOTICES).open("wb") as file:

@@ -14,14 +14,16 @@ from netsentinel.errors import NetSentinelError, explaining_os_errors
 from netsentinel.inputs import Inputs
 from netsentinel.inputs.identity import identity_of, is_same_input
 from netsentinel.inputs.manifest import MANIFEST, Manifest, fingerprint, read_manifest
-from netsentinel.outputs.files import NAMES
+from netsentinel.outputs.files import CONNECTIONS, EVE, NAMES, NOTICES
+
+LOGS = (EVE, NOTICES, CONNECTIONS)
 
 
 class ResultsFolder:
-    def __init__(self, path: Path, names: list[str], inputs: Inputs, overwrite: bool) -> None:
-        """`names` are the files to be written."""
+    def __init__(self, path: Path, names: list[str], inputs: Inputs, overwrite: bool, resumed: bool) -> None:
+        """`names` are the files to be written. A run that is `resumed` adds to the logs of those before it."""
         self._path, self._names, self._overwrite = path, names, overwrite
-        self._inputs = inputs
+        self._inputs, self._growing = inputs, LOGS if resumed else ()
 
     def __enter__(self) -> Self:
         if self._path.exists() and not self._path.is_dir():
@@ -47,7 +49,7 @@ class ResultsFolder:
         """Refuse what must not be done, and return the earlier results that this run replaces."""
         earlier = read_manifest(self._path)
         present = [name for name in NAMES if os.path.lexists(self._path / name)]
-        ours = [name for name in present if earlier and earlier.is_unchanged(self._path / name)]
+        ours = [name for name in present if earlier and self._is_ours(name, earlier)]
         for name in self._names:
             if name in present and name not in ours:
                 raise NetSentinelError(
@@ -56,22 +58,39 @@ class ResultsFolder:
         for file in self._inputs.files:
             if not file.pipe and file.path.exists() and any(file.path.samefile(self._path / name) for name in ours):
                 raise NetSentinelError(f"{file.path} is one of the results in {self._path}; choose another folder")
-        if ours and earlier and not self._overwrite and not is_same_input(self._inputs, earlier.input):
-            raise NetSentinelError(
-                f"{self._path} holds the results of another input ({earlier.input.name}); "
-                "choose another folder, or pass --overwrite"
-            )
+        if ours and earlier and not (self._overwrite or self._growing):
+            if earlier.several_runs:
+                raise NetSentinelError(f"{self._path} holds the results of several runs; pass --resume, or --overwrite")
+            if not is_same_input(self._inputs, earlier.input):
+                raise NetSentinelError(
+                    f"{self._path} holds the results of another input ({earlier.input.name}); "
+                    "choose another folder, or pass --overwrite"
+                )
         return ours
+
+    def _is_ours(self, name: str, earlier: Manifest) -> bool:
+        """Log rotation may have emptied one that is to grow."""
+        path = self._path / name
+        emptied = name in self._growing and name in earlier.files and not path.is_symlink() and not path.stat().st_size
+        return emptied or earlier.is_unchanged(path)
 
     def _commit(self) -> None:
         replaced = self._check()  # again: another program may have written there meanwhile
-        manifest = Manifest(
-            input=identity_of(self._inputs),
-            files={name: fingerprint(self.scratch / name) for name in self._names},
-        )
-        (self.scratch / MANIFEST).write_text(manifest.model_dump_json(indent=2) + "\n")
+        grown = [name for name in replaced if name in self._growing]
         for name in replaced:
-            (self._path / name).unlink()
-        for name in (MANIFEST, *self._names):
-            (self.scratch / name).chmod(0o600)  # results hold people's browsing
-            (self.scratch / name).replace(self._path / name)
+            if name not in grown:
+                (self._path / name).unlink()
+        for name in self._names:
+            if name in grown:  # in place, so that a shipper that follows it sends nothing twice
+                with (self.scratch / name).open("rb") as new, (self._path / name).open("ab") as log:
+                    shutil.copyfileobj(new, log)
+            else:
+                self._move(name)
+        files = {name: fingerprint(self._path / name) for name in (*self._names, *grown)}
+        manifest = Manifest(input=identity_of(self._inputs), files=files, several_runs=bool(grown))
+        (self.scratch / MANIFEST).write_text(manifest.model_dump_json(indent=2) + "\n")
+        self._move(MANIFEST)
+
+    def _move(self, name: str) -> None:
+        (self.scratch / name).chmod(0o600)  # results hold people's browsing
+        (self.scratch / name).replace(self._path / name)

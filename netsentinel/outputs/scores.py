@@ -19,6 +19,8 @@ from netsentinel.flows.text import addresses, uids
 from netsentinel.incidents.incident import Incident
 from netsentinel.incidents.membership import Membership
 
+FIRST_COLUMNS = {"uid": str, "ts": float, "src": str, "dst": str, "score": float, "incident": str}
+
 
 class ScoreTable:
     def __init__(self, scratch: Path, juries: Sequence[Jury]) -> None:
@@ -41,6 +43,9 @@ class ScoreTable:
         self._parts.append(part)
 
     def write(self, path: Path, incidents: Sequence[Incident]) -> None:
+        if not self._parts:  # a resumed run that found nothing new
+            pl.DataFrame(schema=FIRST_COLUMNS).write_parquet(path)
+            return
         membership = Membership(incidents)
         for part in self._parts:
             _complete(part, membership)
@@ -49,7 +54,7 @@ class ScoreTable:
         later = events.filter(~pl.col("opens")).group_by("flow").agg(pl.col(highest).max())
         flows = events.filter("opens").join(later, on="flow", how="left", suffix="+", maintain_order="left")
         flows.with_columns(pl.max_horizontal(name, name + "+") for name in highest).select(
-            "uid", "ts", "src", "dst", "score", "incident", r"^detector\..*$", *highest[2:]
+            *FIRST_COLUMNS, r"^detector\..*$", *highest[2:]
         ).sink_parquet(path)
 
 

@@ -15,7 +15,7 @@ from netsentinel.context.networks import Network, Networks
 from netsentinel.flows.fields import Flows
 from netsentinel.flows.records import DAY, END_OF_TIME
 from netsentinel.names.stage import Names as SeenNames
-from netsentinel.rules.conditions import Model, Ranges, listed, within
+from netsentinel.rules.conditions import Model, Ports, listed, within
 from netsentinel.rules.model import Names
 
 
@@ -41,7 +41,7 @@ class Entry(Model):
     reason: Annotated[str, Field(min_length=1)]
     src: NetworkList = ()
     dst: NetworkList = ()
-    port: Ranges = ()
+    port: Ports = ()
     domain: Annotated[tuple[Annotated[str, BeforeValidator(_domain)], ...], BeforeValidator(listed)] = ()
     behaviour: Names = ()
     until: date | None = None

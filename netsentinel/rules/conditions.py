@@ -6,7 +6,7 @@ from functools import cached_property, partial
 from typing import Annotated, Any, Literal, TypeAlias
 
 import numpy as np
-from pydantic import BaseModel, BeforeValidator, ConfigDict
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict
 
 from netsentinel.compiled import Array
 from netsentinel.flows.fields import Flows, has
@@ -16,7 +16,7 @@ OutcomeName: TypeAlias = Literal["completed", "unanswered", "refused", "half-ope
 DirectionName: TypeAlias = Literal["outbound", "inbound", "internal", "external"]
 Range: TypeAlias = tuple[int, int]
 
-ENDLESS = 10**18
+ENDLESS, LAST_PORT = 10**18, 65_535
 FEW_RANGES = 4  # beyond these a look-up is faster than comparing
 
 
@@ -44,6 +44,17 @@ def _range(value: Any) -> Range:
 Ranges: TypeAlias = Annotated[tuple[Annotated[Range, BeforeValidator(_range)], ...], BeforeValidator(listed)]
 
 
+def _port_range(ports: Range) -> Range:
+    if ports[0] > LAST_PORT or LAST_PORT < ports[1] < ENDLESS:
+        raise ValueError(f"the last port is {LAST_PORT}")
+    return ports
+
+
+Ports: TypeAlias = Annotated[
+    tuple[Annotated[Range, BeforeValidator(_range), AfterValidator(_port_range)], ...], BeforeValidator(listed)
+]
+
+
 def within(flows: Flows, field: str, ranges: tuple[Range, ...]) -> Array:
     return flows.remember((field, ranges), partial(_within, field=field, ranges=ranges))
 
@@ -66,8 +77,8 @@ class Condition(Model):
     direction: Annotated[tuple[DirectionName, ...], BeforeValidator(listed)] = ()
     outcome: Annotated[tuple[OutcomeName, ...], BeforeValidator(listed)] = ()
     proto: Annotated[tuple[Literal["tcp", "udp", "icmp"], ...], BeforeValidator(listed)] = ()
-    src_port: Ranges = ()
-    dst_port: Ranges = ()
+    src_port: Ports = ()
+    dst_port: Ports = ()
     opens: bool | None = None
     closes: bool | None = None
     midstream: bool | None = None

@@ -81,6 +81,9 @@ class Incidents:
             raise NetSentinelError(f"several ids begin with {prefix}: {', '.join(each.incident.id for each in found)}")
         return found[0]
 
+    def is_alert(self, id: str) -> bool:
+        return bool(self._database.value("SELECT alert FROM incidents WHERE id = ?", id))
+
     def whole(self, prefix: str) -> Incident:
         with self._database.transaction(write=False):
             incident = self.get(prefix).incident

@@ -12,14 +12,16 @@ from netsentinel.store.store import Store
 COVERED = "start BETWEEN ? AND ?"
 
 
-def replace_incidents(store: Store, inputs: Inputs, bpf: str, incidents: Sequence[Incident], taught: int) -> None:
-    """What this input gave before and gives no more is dropped, unless it is labelled."""
+def save_incidents(
+    store: Store, inputs: Inputs, bpf: str, incidents: Sequence[Incident], taught: int, replace: bool
+) -> None:
+    """With `replace`, what this input gave before and gives no more is dropped, unless it is labelled."""
     database, span = store.database, (inputs.intake.first, inputs.intake.last)
     found, own = {incident.id for incident in incidents}, (identity_of(inputs).model_dump_json(), bpf)
     with database.transaction():
         overlapping = f"number IN (SELECT origin FROM incidents WHERE {COVERED})"
         earlier = database.run(f"SELECT number, identity FROM origins WHERE bpf = ? AND {overlapping}", bpf, *span)
-        for origin, identity in earlier:
+        for origin, identity in earlier if replace else ():
             if is_same_input(inputs, Identity.model_validate_json(identity)):
                 sql = f"SELECT id FROM incidents WHERE origin = ? AND {COVERED} AND {UNLABELLED}"
                 for id in {id for (id,) in database.run(sql, origin, *span)} - found:

@@ -1,0 +1,62 @@
+"""Going on from the last analysis that used a state folder."""
+
+import contextlib
+import sqlite3
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from netsentinel import checkpoint
+from netsentinel.errors import NetSentinelError
+from netsentinel.incidents.incident import Incident
+from netsentinel.incidents.tracker import News
+from netsentinel.inputs import Inputs
+from netsentinel.pipeline import Pipeline
+from netsentinel.store import Store
+
+# Apart, so that a look at some other file does not cost a series of runs what it has learned.
+SERIES, SINGLE = "resume.zip", "last-run.zip"
+
+
+@contextlib.contextmanager
+def alone_in(state: Path) -> Iterator[None]:
+    """An hourly job may take longer than an hour. SQLite's lock works on every system, and is never stale."""
+    with Store(state, create=True), contextlib.closing(sqlite3.connect(state / "resume.lock", timeout=0)) as lock:
+        try:
+            lock.execute("BEGIN EXCLUSIVE")
+        except sqlite3.OperationalError:
+            raise NetSentinelError(f"another run is resuming from {state}; wait for it to end") from None
+        yield
+
+
+def take_up(state: Path, pipeline: Pipeline) -> dict[str, Any]:
+    """Restore the pipeline, and return what had been read. It is empty if there is nothing to go on from."""
+    return checkpoint.restore(state, pipeline, SERIES) or checkpoint.restore(state, pipeline, SINGLE) or {}
+
+
+def leave(state: Path, pipeline: Pipeline, inputs: Inputs, resuming: bool) -> None:
+    """A capture is nearly always looked at once, and a checkpoint would add a fifth to the time."""
+    if resuming or not inputs.meters_packets:
+        checkpoint.save(state, pipeline, inputs.reached(), SERIES if resuming else SINGLE)
+    if resuming or inputs.meters_packets:
+        (state / SINGLE).unlink(missing_ok=True)
+
+
+class Continued(NamedTuple):
+    incidents: list[Incident]  # each under the id that it first alerted with, less those labelled benign
+    new_alerts: list[Incident]
+    absorbed: set[str]  # the ids of leads that have become part of these
+
+
+def continued(state: Path, news: list[News]) -> Continued:
+    found = Continued([], [], set())
+    with Store(state) as store:
+        for incident, aliases, _ in news:
+            earlier = next(filter(store.incidents.is_alert, [incident.id, *sorted(aliases)]), None)
+            label = store.labels.on(earlier or incident.id)
+            if not label or label.malicious:
+                found.incidents.append(replace(incident, id=earlier or incident.id))
+                found.new_alerts.extend([incident] if incident.alert and not earlier else [])
+                found.absorbed.update({incident.id, *aliases} - {earlier or incident.id})
+    return found

@@ -1,0 +1,82 @@
+"""A series of runs with --resume finds what one long run does."""
+
+import gzip
+import json
+
+import pytest
+from days import HOUR, conn_log, office
+from test_behaviours import ATTACKS
+from traffic import pcap, read_log, scan
+
+from netsentinel import NetSentinelError, analyze, resuming
+from netsentinel.store import Store
+
+ROWS = [row for name in ("beacon", "dead controllers", "ssh guessing") for row in ATTACKS[name][0]()] + office()
+
+
+def hours(first, last):
+    """Uids are numbered within the whole day, as Zeek's differ from file to file."""
+    separator, fields, *lines = conn_log(ROWS).splitlines(keepends=True)
+    times = sorted(row[0] for row in ROWS)
+    chosen = [line for line, time in zip(lines, times, strict=True) if first * HOUR <= time < last * HOUR]
+    return b"".join([separator, fields, *chosen])
+
+
+def alerted(out):
+    return [
+        json.loads(line)["alert"]["metadata"]["incident"][0] for line in (out / "eve.json").read_text().splitlines()
+    ]
+
+
+def stored(out):
+    with Store(out / "state") as store:
+        return {each.incident.id: each.incident.sentence for each in store.incidents.find()}
+
+
+def test_a_job_over_a_growing_folder(tmp_path):
+    logs, out, flows = tmp_path / "logs", tmp_path / "out", 0
+    logs.mkdir()
+    for first in range(0, 9, 3):
+        (logs / "conn.log").write_bytes(hours(first, first + 3))
+        flows += analyze(logs, out, resume=True).intake.flows
+        (logs / f"conn.{first}.log.gz").write_bytes(gzip.compress((logs / "conn.log").read_bytes()))
+        (logs / "conn.log").unlink()
+    assert analyze(logs, out, resume=True, scores=True).intake.flows == 0
+    whole = analyze(logs, tmp_path / "whole")
+    assert (flows, stored(out)) == (whole.intake.flows, stored(tmp_path / "whole"))
+    assert sorted(alerted(out)) == sorted(alert.id for alert in whole.alerts)
+    assert len(read_log(out / "notice.log")) == len(whole.alerts) == 3
+    with pytest.raises(NetSentinelError, match="results of several runs"):
+        analyze(logs, out)
+
+
+def test_it_goes_on_from_a_plain_run_on_another_file(tmp_path):
+    (tmp_path / "early").write_bytes(hours(0, 4))
+    (tmp_path / "late").write_bytes(hours(4, 5.5))
+    assert "203.0.113.9" not in [each.target for each in analyze(tmp_path / "late").alerts]
+    assert "203.0.113.9" not in [each.target for each in analyze(tmp_path / "early", tmp_path / "out").alerts]
+    assert "203.0.113.9" in [each.target for each in analyze(tmp_path / "late", tmp_path / "out", resume=True).alerts]
+
+
+def test_an_incident_labelled_between_runs_stays_away(lab):
+    lab.input.write_bytes(hours(0, 5))
+    beacon = next(each for each in analyze(lab.input, lab.out, resume=True).alerts if each.target == "203.0.113.9")
+    with Store(lab.out / "state") as store:
+        store.labels.give(beacon.id, malicious=False)
+    lab.input.write_bytes(hours(0, 9))
+    assert "203.0.113.9" not in [each.target for each in analyze(lab.input, lab.out, resume=True).incidents]
+    assert beacon.id not in stored(lab.out)
+
+
+def test_a_scan_across_two_captures_is_one_alert(lab):
+    for time, ports in ((0, range(1, 20)), (100, range(20, 60)), (200, range(60, 100))):
+        lab.input.write_bytes(pcap(scan(ports, time)))
+        result = analyze(lab.input, lab.out, resume=True)
+    assert [alert.sentence for alert in result.alerts] == ["10.0.0.1 probed 99 ports on 10.0.1.1; none answered"]
+    assert (len(alerted(lab.out)), len(read_log(lab.out / "conn.log"))) == (1, 99)
+
+
+def test_two_runs_cannot_resume_at_once(lab):
+    lab.input.write_bytes(hours(0, 1))
+    with resuming.alone_in(lab.out / "state"), pytest.raises(NetSentinelError, match="another run is resuming"):
+        analyze(lab.input, lab.out, resume=True)
