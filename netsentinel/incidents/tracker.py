@@ -15,6 +15,7 @@ from netsentinel.incidents.quota import LeadQuota
 from netsentinel.incidents.ties import MEMBER, NEIGHBOUR, UNEXPLAINED, Role, roles_as_alert, roles_at_opening
 
 MAX_INCIDENTS = 100_000
+SMALLEST_BURST = 10  # flows; fewer only rank high because of what went on around them
 
 
 @dataclass(eq=False)
@@ -153,6 +154,8 @@ class Tracker:
         if any(episode.superseded for episode in case.episodes):
             return []
         incident = explain(case.episodes, self._sensor)
+        if case.episodes[0].party == UNEXPLAINED and incident.flows < SMALLEST_BURST:
+            return []
         ids = frozenset(identify(episode, self._sensor) for episode in case.episodes if case.episodes[1:])
         return [News(incident, ids - {incident.id}, over)]
 
