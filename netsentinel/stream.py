@@ -18,6 +18,7 @@ else:
 STDIN = Path("-")
 GZIP_MAGIC = b"\x1f\x8b"
 ZSTD_MAGICS = (b"\x28\xb5\x2f\xfd", b"\x50\x2a\x4d\x18")  # pzstd begins with a frame to be skipped
+WIDE_WINDOW = "the zstd data needs a window of over 128 MiB (unpack it with zstd -d --long=31)"
 HEAD = 65_536
 TAIL = 256
 
@@ -123,6 +124,7 @@ class Stream:
                 filled += count
         except EOFError:
             self.damage = f"the {self._packing} data is cut off"
-        except (gzip.BadGzipFile, zlib.error, zstd.ZstdError):
-            self.damage = f"the {self._packing} data is damaged"
+        except (gzip.BadGzipFile, zlib.error, zstd.ZstdError) as error:
+            too_wide = "too much memory" in str(error)
+            self.damage = WIDE_WINDOW if too_wide else f"the {self._packing} data is damaged"
         return filled

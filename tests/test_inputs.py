@@ -162,6 +162,12 @@ def test_a_log_that_is_rotated_during_the_run_is_left_for_the_next(rows, tmp_pat
     assert ports(Reading(tmp_path, resume=inputs.reached())) == list(range(11, 31))
 
 
+def test_a_zstd_window_has_a_limit(rows, tmp_path):
+    packer = zstd.ZstdCompressor(options={zstd.CompressionParameter.window_log: 28})
+    with pytest.raises(NetSentinelError, match="window of over 128 MiB"):
+        Reading(write(tmp_path / "wide", packer.compress(log(rows)) + packer.flush()))
+
+
 def test_standard_input():
     command = [sys.executable, "-m", "netsentinel", "analyze", "-"]
     printed = subprocess.run(command, input=zstd.compress(pcap(SCAN)), capture_output=True, check=True).stdout

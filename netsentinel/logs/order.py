@@ -19,13 +19,22 @@ def _ascending(keys: Sequence[Array]) -> Array:
     first = np.ascontiguousarray(keys[0])
     nearly_sorted = np.count_nonzero(first[64::64] < first[:-64:64]) < len(first) // 256
     order = np.argsort(first, kind="stable" if nearly_sorted else "quicksort")
-    first = first.take(order)
-    same = np.concatenate([[False], first[1:] == first[:-1], [False]])
-    tied = np.flatnonzero(same[1:] | same[:-1])  # usually few, and only they need the other keys
-    rows = order[tied]
-    order[tied] = rows = rows[np.lexsort([rows, *(key[rows] for key in reversed(keys))])]
-    repeats = tied[1:][np.logical_and.reduce([np.diff(key[rows]) == 0 for key in keys])]
-    return np.delete(order, repeats) if len(repeats) else order
+    repeats = _repeats(first.take(order))
+    for key in keys[1:]:
+        # Only ties need the next key. One quicksort on their run and rank together is faster than `lexsort`.
+        tied = np.flatnonzero(repeats | np.roll(repeats, -1))
+        rows = order[tied]
+        ranks = np.cumsum(~repeats[tied]) * len(tied) + np.unique(key[rows], return_inverse=True)[1]
+        among = np.argsort(ranks)
+        order[tied], repeats[tied] = rows[among], _repeats(ranks[among])
+    return order[~repeats]
+
+
+def _repeats(values: Array) -> Array:
+    """Whether each value equals the one before."""
+    repeats = np.zeros(len(values), bool)
+    repeats[1:] = values[1:] == values[:-1]
+    return repeats
 
 
 class Sorter:

@@ -1,5 +1,6 @@
 """A flow as a log gives it, whichever tool wrote the log."""
 
+import socket
 from enum import IntEnum
 
 import numpy as np
@@ -10,10 +11,11 @@ from netsentinel.logs.fields import Fields
 
 LINK_HEADER = 14  # Suricata and Argus count whole frames, and do not say of which link: take it for Ethernet
 SHORTEST_PACKET = 20
+UNKNOWN_TRANSPORT = 255
+# The system's list has the rest, where there is one.
 PROTOCOLS = {
-    "icmp": ICMP, "igmp": 2, "ipv4": 4, "ip-in-ip": 4, "ipnip": 4, "tcp": TCP, "udp": UDP, "rtp": UDP, "rtcp": UDP,
-    "udt": UDP, "ipv6": 41, "rsvp": 46, "gre": 47, "esp": 50, "ah": 51, "ipv6-icmp": ICMPV6, "eigrp": 88, "ospf": 89,
-    "pim": 103, "vrrp": 112, "l2tp": 115, "sctp": SCTP,
+    "icmp": ICMP, "igmp": 2, "ipnip": 4, "tcp": TCP, "udp": UDP, "rtp": UDP, "rtcp": UDP, "udt": UDP, "ipv6": 41,
+    "gre": 47, "esp": 50, "ipv6-icmp": ICMPV6, "icmp6": ICMPV6, "sctp": SCTP, "unknown_transport": UNKNOWN_TRANSPORT,
 }  # fmt: skip
 
 
@@ -71,7 +73,9 @@ def set_volume(rows: Array, side: int, packets: Array, frame_bytes: Array, link_
 
 
 def protocol_number(word: str) -> int | None:
-    """From a number, or a name of Suricata's or Argus's."""
-    if word.isdecimal():
-        return int(word) if int(word) < 256 else None
-    return PROTOCOLS.get(word.lower())
+    """From a number, or a name of Zeek's, Suricata's or Argus's."""
+    try:
+        number = int(word) if word.isdecimal() else PROTOCOLS.get(word.lower()) or socket.getprotobyname(word.lower())
+    except (OSError, ValueError):
+        return None
+    return number if number < 256 else None

@@ -8,10 +8,10 @@ import numpy as np
 
 from netsentinel.compiled import Array
 from netsentinel.flows.events import FLIPPED
-from netsentinel.flows.records import ICMP, ICMPV6, MAX_UID, ORIG, RESP, TCP, UDP, Locality, State, letter_bits
+from netsentinel.flows.records import ICMP, ICMPV6, MAX_UID, ORIG, RESP, Locality, State, letter_bits
 from netsentinel.logs.fields import MAX_PORT, Fields
 from netsentinel.logs.names import Seen, host_names
-from netsentinel.logs.rows import Origin, good_rows, new_rows
+from netsentinel.logs.rows import UNKNOWN_TRANSPORT, Origin, good_rows, new_rows, protocol_number
 from netsentinel.names.record import DNS_PORT, MAX_NAME, Kind
 
 ENDS = ("ts", "id.orig_h", "id.orig_p", "id.resp_h", "id.resp_p")
@@ -22,8 +22,6 @@ COLUMNS = (
 )  # fmt: skip
 INTERIM_LOGS = ("conn_long", "open_conn")  # packages write these for connections that conn.log will have too
 
-UNKNOWN_TRANSPORT = 255
-PROTOCOLS = {"tcp": TCP, "udp": UDP, "icmp": ICMP, "icmp6": ICMPV6, "unknown_transport": UNKNOWN_TRANSPORT}
 STATES = {state.name: state.value for state in State}
 TRUTHS = {"t": 1, "true": 1, "f": 0, "false": 0}
 ORIG_LETTERS, RESP_LETTERS = letter_bits(string.ascii_uppercase), letter_bits(string.ascii_lowercase)
@@ -53,7 +51,7 @@ def connections(fields: Fields) -> Iterator[Array]:
 
 
 def _protocols(fields: Fields, ends: Array) -> Array:
-    named = fields.words("proto", lambda word: PROTOCOLS.get(word.lower()))
+    named = fields.words("proto", protocol_number)
     # Older logs call ICMPv6 icmp, and have no number to tell them apart.
     named[(named == ICMP) & (ends["dst_hi"] != 0)] = ICMPV6
     if (unknown := named == UNKNOWN_TRANSPORT).any():
