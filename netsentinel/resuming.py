@@ -52,7 +52,7 @@ class Continued(NamedTuple):
 def continued(state: Path, news: list[News]) -> Continued:
     found = Continued([], [], set())
     with Store(state) as store:
-        for incident, aliases, _ in news:
+        for incident, aliases, *_ in news:
             earlier = next(filter(store.incidents.is_alert, [incident.id, *sorted(aliases)]), None)
             label = store.labels.on(earlier or incident.id)
             if not label or label.malicious:

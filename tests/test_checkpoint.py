@@ -34,7 +34,7 @@ def run(batches, folder=None, stops=(), behaviours=None):
     pipeline, scores, incidents = Pipeline(load_rules(), Settings()), [], {}
     for number, batch in enumerate([*batches, None]):
         if batch is None or number in stops:
-            for incident, aliases, _ in pipeline.news(grown=True):
+            for incident, aliases, *_ in pipeline.news(grown=True):
                 incidents = {id: each for id, each in incidents.items() if id not in aliases} | {incident.id: incident}
         if number in stops:
             checkpoint.save(folder, pipeline, {"batch": number})

@@ -31,6 +31,7 @@ class News(NamedTuple):
     incident: Incident
     aliases: frozenset[str]  # other ids that parts of it may have been reported under, before they merged
     over: bool
+    stages: tuple[Incident, ...]  # each behaviour in `also`, written up alone
 
 
 class Tracker:
@@ -157,7 +158,11 @@ class Tracker:
         if case.episodes[0].party == UNEXPLAINED and incident.flows < SMALLEST_BURST:
             return []
         ids = frozenset(identify(episode, self._sensor) for episode in case.episodes if case.episodes[1:])
-        return [News(incident, ids - {incident.id}, over)]
+        parts = (
+            [episode for episode in case.episodes if episode.jury.behaviour.behaviour == also.behaviour]
+            for also in incident.also
+        )
+        return [News(incident, ids - {incident.id}, over, tuple(explain(part, self._sensor) for part in parts))]
 
     def _open_holders(self, role: Role, clock: int) -> list[Episode]:
         holders = [episode for episode in self._holders.pop(role, []) if episode.is_open(clock)]

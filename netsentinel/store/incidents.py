@@ -121,7 +121,7 @@ class Incidents:
 
     def _write(self, incident: Incident) -> None:
         run = self._database.run
-        evidence = _account(incident), encode(incident.findings), encode(incident.selectors)
+        evidence = account_of(incident), encode(incident.findings), encode(incident.selectors)
         sql = "SELECT account, findings, selectors FROM incidents JOIN evidence ON incident = number WHERE id = ?"
         if run(sql, incident.id) == [evidence]:
             return
@@ -138,15 +138,18 @@ class Incidents:
             found = []
             rows = self._database.run(f"SELECT number, id, hidden, revision FROM incidents WHERE {clause}", *values)
             for number, id, hidden, revision in rows:
-                account = decode(self._database.value("SELECT account FROM evidence WHERE incident = ?", number))
-                incident = Incident(**account, findings=(), selectors=())
+                incident = from_account(self._database.value("SELECT account FROM evidence WHERE incident = ?", number))
                 found.append(Stored(incident, self._labels.on(id), bool(hidden), revision))
         return found
 
 
-def _account(incident: Incident) -> str:
+def account_of(incident: Incident) -> str:
     account = {each.name: getattr(incident, each.name) for each in fields(incident) if each.name not in BULKY}
     return encode(account | {"definition": Definition.of(incident.definition)})
+
+
+def from_account(account: str) -> Incident:
+    return Incident(**decode(account), findings=(), selectors=())
 
 
 def _searchable(incident: Incident) -> dict[str, object]:

@@ -43,7 +43,16 @@ CREATE TABLE hosts (
 CREATE INDEX by_host ON hosts (host);
 
 -- What a sensor has raised, in order. The counter `written` says how many are in its logs for certain.
-CREATE TABLE alerts (number INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE, time INTEGER NOT NULL);
+-- An incident is raised again, under the same id, if it goes on to another behaviour.
+CREATE TABLE alerts (
+    number INTEGER PRIMARY KEY,
+    id TEXT NOT NULL,
+    time INTEGER NOT NULL,
+    behaviour TEXT NOT NULL,
+    reached INTEGER NOT NULL,  -- the end of the traffic that was known by then
+    account TEXT NOT NULL,  -- as it was raised; see `evidence`
+    UNIQUE (id, behaviour)
+);
 CREATE TABLE parties (
     party TEXT,
     alert INTEGER REFERENCES alerts ON DELETE CASCADE,
