@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -40,6 +41,7 @@ def configure(config: Path | None = None, rules: Path | None = None) -> Configur
     if document:
         mistakes += [*_unknown_names(document, settings, behaviours), *_prepare_detectors(document, settings)]
         warnings = [str(each) for each in _expired(document, settings)]
+        settings = settings.model_copy(update={"sensor": settings.sensor.with_paths(partial(_beside, document))})
     if mistakes:
         raise Mistakes(mistakes)
     own = {each.behaviour: file.path for file, each in files if file.path.parent != BUILTIN}

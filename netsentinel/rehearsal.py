@@ -1,12 +1,17 @@
 """Analysing a little made-up traffic, so that the kernels are compiled before they are needed. Nothing is sent."""
 
+import os
 import struct
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
 from netsentinel.analysis import analyze
+from netsentinel.capture.reader import CaptureReader
 from netsentinel.flows.records import SECOND, TCP, UDP
+from netsentinel.outputs import conn_log, eve
+from netsentinel.pipeline import Pipeline
+from netsentinel.stream import Stream
 
 START = 1_700_000_000 * SECOND
 FLOWS = 2500  # a second apart, which warms up the learned detectors
@@ -24,6 +29,19 @@ def rehearse(config: Path | None, rules: Path | None) -> None:
         analyze(capture, results, scores=True, config=config, rules=rules)
         for other in (newer, results / "conn.log"):
             analyze(other, config=config, rules=rules)
+
+
+def warm_up(pipeline: Pipeline) -> None:
+    """The sensor's quicker way, for Linux, which works on a full disk too. The pipeline is of no use afterwards."""
+    with os.fdopen(os.memfd_create("made-up.pcap"), "wb", buffering=0) as capture:
+        capture.write(b"".join(_pcap()))
+        with Stream(Path(f"/proc/self/fd/{capture.fileno()}")) as stream:
+            for batch in CaptureReader([stream]):
+                pipeline.feed(batch)
+                if batch.connections is not None:
+                    list(conn_log.Rows().spell(batch.connections))
+    for news in pipeline.news():
+        eve.line(news.incident)
 
 
 def _frames() -> Iterator[tuple[int, bytes]]:

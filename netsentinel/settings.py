@@ -6,6 +6,7 @@ from typing import Any
 from pydantic import Field, model_validator
 
 from netsentinel.consensus.grading import Sensitivity
+from netsentinel.live.settings import SensorSettings
 from netsentinel.rules.allowlist import Entry, NetworkList
 from netsentinel.rules.conditions import Model
 from netsentinel.rules.model import DetectorName, DetectorNames, Names, Role
@@ -24,6 +25,7 @@ class Settings(Model):
     disable: Names = ()
     panels: dict[str, PanelSettings] = Field(default_factory=dict)
     detectors: dict[DetectorName, dict[str, Any]] = Field(default_factory=dict)
+    sensor: SensorSettings = Field(default_factory=SensorSettings)
 
     @model_validator(mode="before")
     @classmethod

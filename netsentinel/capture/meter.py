@@ -251,6 +251,10 @@ class FlowMeter:
         self._timed_names: list[Array] = []
         self._out = self._new_output()
 
+    @property
+    def evictions(self) -> int:
+        return int(self._progress["evictions"])
+
     def feed(self, decoded: Decoded) -> Iterator[Batch]:
         """Take in packets, and yield each batch that fills."""
         self._names = join_names([self._names, decoded.names]) if len(self._names) else decoded.names
@@ -284,7 +288,7 @@ class FlowMeter:
     def oddities(self) -> Counter[str]:
         return Counter(
             {
-                "flows ended early by a full flow table": int(self._progress["evictions"]),
+                "flows ended early by a full flow table": self.evictions,
                 "wild timestamps replaced": int(self._clock.state["wild"]),
                 "clock steps back": int(self._clock.state["steps_back"]),
             }

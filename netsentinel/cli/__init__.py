@@ -9,12 +9,14 @@ from netsentinel.cli.analyze import analyze
 from netsentinel.cli.check import check
 from netsentinel.cli.incidents import incidents
 from netsentinel.cli.label import label
+from netsentinel.cli.run import run
 from netsentinel.cli.score import score
 from netsentinel.cli.train import train
 
 
 @click.group(
-    commands=[analyze, check, incidents, label, score, train], context_settings={"help_option_names": ["-h", "--help"]}
+    commands=[analyze, check, incidents, label, run, score, train],
+    context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(package_name="netsentinel")
 def main() -> None:

@@ -32,6 +32,10 @@ class Context:
         self.late = 0  # flows that came after later ones, and were scored as if they had not
 
     @property
+    def watermark(self) -> int:
+        return self._watermark
+
+    @property
     def watched(self) -> int:
         return self._watermark - (self._began or 0)
 
