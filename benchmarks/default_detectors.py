@@ -17,17 +17,16 @@ from pipeline import NETSENTINEL, SAMPLE, make_load
 
 from netsentinel.detectors.activity import Activity
 from netsentinel.detectors.on_flows import LEARNED, make_learned
-from netsentinel.inputs import open_source
+from netsentinel.inputs import Inputs
 from netsentinel.metrics import roc_auc
-from netsentinel.stream import Stream
 
 CAMPUS = SHARED / "labelled/campus"
 KINDS = {"scans": "scan", "sweep": "sweep", "floods": "flood|amplification", "others": "c2|guessing|beacon", "all": "."}
 
 
 def openings(path):
-    with Stream(path) as stream:
-        batches = map(Activity().observe, (events for events, _ in open_source(stream) if len(events)))
+    with Inputs(path) as source:
+        batches = map(Activity().observe, (batch.events for batch in source if len(batch.events)))
         return [flows.where(flows["opens"]) for flows in batches]
 
 
