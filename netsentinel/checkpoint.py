@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 from numpy.lib.format import descr_to_dtype, dtype_to_descr
 
-from netsentinel.compiled import Array, aligned_zeros
+from netsentinel.compiled import Array, table_of
 from netsentinel.compiled.state import revive, snapshot
 from netsentinel.errors import NetSentinelError
 from netsentinel.pipeline import Pipeline
@@ -74,7 +74,7 @@ def _pack(array: Array, file: zstd.ZstdFile) -> dict[str, Any]:
 
 
 def _unpack(node: dict[str, Any], file: zstd.ZstdFile) -> Array:
-    array = aligned_zeros(int(np.prod(node["shape"])), descr_to_dtype(ast.literal_eval(node["$array"])))
+    array = table_of(int(np.prod(node["shape"])), descr_to_dtype(ast.literal_eval(node["$array"])))
     blocks, tail = _split(array.view(np.uint8))
     used = np.unpackbits(np.frombuffer(file.read(-(-len(blocks) // 8)), np.uint8), count=len(blocks)).view(bool)
     blocks[used] = np.frombuffer(file.read(BLOCK * int(used.sum())), np.uint64).reshape(-1, BLOCK // 8)

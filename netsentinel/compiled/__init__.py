@@ -1,17 +1,17 @@
 """What every numba kernel stands on: compilation, its cache, and hashing."""
 
 from netsentinel.compiled.intrinsics import copy_record, prefetch, widen
-from netsentinel.compiled.jit import Array, Record, aligned_zeros, helper, kernel, record, record_type
+from netsentinel.compiled.jit import Array, Record, helper, kernel, record, record_type, table_of
 
 __all__ = [
     "Array",
     "Record",
-    "aligned_zeros",
     "copy_record",
     "helper",
     "kernel",
     "prefetch",
     "record",
     "record_type",
+    "table_of",
     "widen",
 ]

@@ -5,6 +5,7 @@ otherwise costs more than the work in a small function.
 """
 
 import contextlib
+import mmap
 from collections.abc import Callable, Iterator
 from typing import Any, TypeAlias, TypeVar, cast
 
@@ -54,10 +55,10 @@ def record(dtype: np.dtype[np.void], **values: Any) -> Record:
     return made
 
 
-def aligned_zeros(count: int, dtype: np.dtype[Any]) -> Array:
-    """Zeros that start on a cache line, so that no record straddles two."""
-    raw = np.zeros(count * dtype.itemsize + 64, np.uint8)
-    return raw[-raw.ctypes.data % 64 :][: count * dtype.itemsize].view(dtype)
+def table_of(count: int, dtype: np.dtype[Any]) -> Array:
+    """Zeros that take memory only a page at a time, as they are used. NumPy's large arrays take it by the megabyte."""
+    private = {"flags": mmap.MAP_PRIVATE} if hasattr(mmap, "MAP_PRIVATE") else {}
+    return np.frombuffer(mmap.mmap(-1, max(count * dtype.itemsize, 1), **private), dtype, count)
 
 
 @contextlib.contextmanager

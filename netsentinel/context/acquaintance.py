@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from netsentinel.compiled import Array, kernel, record_type
+from netsentinel.compiled import Array, kernel, record_type, table_of
 from netsentinel.flows.records import DAY
 from netsentinel.rules.subjects import CAPACITY, Places, Subjects
 
@@ -25,7 +25,7 @@ class Acquaintance:
     KEPT = ("subjects", "_cells")
 
     def __init__(self, capacity: int = CAPACITY) -> None:
-        self.subjects, self._cells = Subjects(MEMORY, capacity), np.zeros(capacity, CELL)
+        self.subjects, self._cells = Subjects(MEMORY, capacity), table_of(capacity, CELL)
 
     def meet(self, keys: Array, clocks: Array, others: Array, counted: Array) -> tuple[Array, Array]:
         """The clock of each subject's first event, and its others so far: close up to about 100, and at most 270."""

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from netsentinel.compiled import Array, Record, helper, kernel, prefetch, record_type
+from netsentinel.compiled import Array, Record, helper, kernel, prefetch, record_type, table_of
 from netsentinel.flows.fields import Flows
 from netsentinel.flows.records import DAY, SECOND, Trait
 from netsentinel.rules.subjects import CAPACITY, LOOK_AHEAD, Places, Subjects
@@ -60,7 +60,7 @@ class Series:
     KEPT = ("subjects", "_cells")
 
     def __init__(self) -> None:
-        self.subjects, self._cells = Subjects(DAY), np.zeros(CAPACITY, CELL)
+        self.subjects, self._cells = Subjects(DAY), table_of(CAPACITY, CELL)
 
     def follow(self, calls: Flows) -> tuple[Array, Array]:
         """Each call's traits, and its series' usual interval in seconds."""

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from netsentinel.compiled import Array, Record, helper, kernel, prefetch, record_type
+from netsentinel.compiled import Array, Record, helper, kernel, prefetch, record_type, table_of
 from netsentinel.flows.fields import Flows
 from netsentinel.flows.records import EVENT, OPAQUE_EVENT, SLICE
 from netsentinel.rules.subjects import CAPACITY, LOOK_AHEAD, Places
@@ -66,6 +66,7 @@ class Ring:
         self._batch = Flows(np.empty(0, EVENT))
         self.clocks = np.zeros(RING, np.int64)
         self.batch_position = self._added = 0
+        self.claims = Claims(np.empty(RING, np.int64), np.empty(RING, np.int32), np.empty(RING, np.uint8))  # scratch
 
     def add(self, batch: Flows) -> None:
         self.batch_position, self._added = self._added, self._added + len(batch)
@@ -169,11 +170,10 @@ class LookBack:
 
     def __init__(self, ring: Ring, window: int) -> None:
         self._ring, self._window = ring, window
-        self._links, self._tails = np.zeros(RING, LINK), np.zeros(CAPACITY, TAIL)
-        self._claims = Claims(np.empty(RING, np.int64), np.empty(RING, np.int32), np.empty(RING, np.uint8))
+        self._links, self._tails = table_of(RING, LINK), table_of(CAPACITY, TAIL)
 
     def claim(self, seen: Seen, flagged: Flagged) -> Claims:
-        """For the batch that entered the ring last. The arrays are overwritten by the next call."""
+        """For the batch that entered the ring last. The arrays are overwritten by the next call, for any panel."""
         chains = Chains(self._ring.clocks, self._links, self._tails, self._window)
-        count = _claim(chains, self._ring.batch_position, seen, flagged, self._claims)
-        return Claims(*(column[:count] for column in self._claims))
+        count = _claim(chains, self._ring.batch_position, seen, flagged, self._ring.claims)
+        return Claims(*(column[:count] for column in self._ring.claims))

@@ -130,14 +130,18 @@ class Filter(Model):
     unless: Conditions = ()
 
     def __hash__(self) -> int:
-        return self._hash
+        return hash(self._text)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Filter) and self._text == other._text
 
     @cached_property
-    def _hash(self) -> int:
-        return hash((self.when, self.unless))
+    def _text(self) -> str:
+        """Filters are keys of what is worked out once, and pydantic compares them slowly."""
+        return identify(self)
 
     def passes(self, flows: Flows) -> Array:
-        return flows.remember(self, self._apply)
+        return flows.remember(self._text, self._apply)
 
     def _apply(self, flows: Flows) -> Array:
         passed = np.zeros(len(flows), bool)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from netsentinel.compiled import Array, Record, helper, kernel, record_type
+from netsentinel.compiled import Array, Record, helper, kernel, record_type, table_of
 from netsentinel.flows.records import DAY, HOUR
 from netsentinel.rules.subjects import Places
 from netsentinel.rules.tallies import Feed
@@ -50,7 +50,7 @@ class Previous:
     KEPT = ("_cells",)
 
     def __init__(self, capacity: int) -> None:
-        self._cells = np.zeros(capacity, LAST)
+        self._cells = table_of(capacity, LAST)
 
     def update(self, feed: Feed) -> Array:
         found = np.empty(len(feed.values), np.int64)
@@ -64,7 +64,7 @@ class Usual:
     KEPT = ("_cells",)
 
     def __init__(self, capacity: int) -> None:
-        self._cells = np.zeros(capacity, PEAKS)
+        self._cells = table_of(capacity, PEAKS)
 
     def update(self, places: Places, clocks: Array, totals: Array) -> Array:
         usual = np.empty_like(totals)

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from netsentinel.compiled import Array, Record, aligned_zeros, helper, kernel, prefetch, record, record_type
+from netsentinel.compiled import Array, Record, helper, kernel, prefetch, record, record_type, table_of
 from netsentinel.compiled.hashing import pick
 from netsentinel.flows.records import SECOND
 
@@ -78,7 +78,7 @@ class Subjects:
     KEPT = ("_entries", "_state")
 
     def __init__(self, patience: int, capacity: int = CAPACITY) -> None:
-        self._entries = aligned_zeros(capacity, ENTRY)
+        self._entries = table_of(capacity, ENTRY)
         self._state = record(STATE)
         self._patience = patience // SECOND
         self.evictions = 0

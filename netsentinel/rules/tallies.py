@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from netsentinel.compiled import Array, Record, aligned_zeros, helper, kernel, prefetch, record_type, widen
+from netsentinel.compiled import Array, Record, helper, kernel, prefetch, record_type, table_of, widen
 from netsentinel.compiled.hashing import mix
 from netsentinel.rules.subjects import LOOK_AHEAD, WAYS, Places, first_way
 
@@ -136,7 +136,7 @@ class Sum:
     evictions = 0
 
     def __init__(self, capacity: int) -> None:
-        self._cells = aligned_zeros(capacity, CELL)
+        self._cells = table_of(capacity, CELL)
 
     def update(self, feed: Feed) -> Array:
         totals = np.empty(len(feed.steps), np.float32)
@@ -155,9 +155,9 @@ class Distinct:
     KEPT = ("_cells", "_owned", "_shared")
 
     def __init__(self, capacity: int) -> None:
-        self._cells = aligned_zeros(capacity, CELL)
-        self._owned = aligned_zeros(capacity, SIGHTING)
-        self._shared = aligned_zeros(SIGHTINGS_PER_SUBJECT * capacity, SIGHTING)
+        self._cells = table_of(capacity, CELL)
+        self._owned = table_of(capacity, SIGHTING)
+        self._shared = table_of(SIGHTINGS_PER_SUBJECT * capacity, SIGHTING)
         self.evictions = 0
 
     def update(self, feed: Feed) -> Array:
