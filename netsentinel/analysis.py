@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack, closing
 from os import PathLike
 from pathlib import Path
-from typing import TypeAlias
+from typing import TYPE_CHECKING, TypeAlias
 
 from netsentinel import resuming
 from netsentinel.configuration import configure
@@ -26,6 +26,9 @@ from netsentinel.store.origins import save_incidents
 from netsentinel.store.store import within
 from netsentinel.teaching import Teaching
 
+if TYPE_CHECKING:
+    from netsentinel.delivery.once import Receipt
+
 Place: TypeAlias = str | PathLike[str]
 Progress: TypeAlias = Callable[[float], object]
 
@@ -38,11 +41,13 @@ def analyze(
     scores: bool = False,
     overwrite: bool = False,
     resume: bool = False,
+    send: bool = False,
     config: Place | None = None,
     rules: Place | None = None,
     state: Place | None = None,
     labels: Place | None = None,
     progress: Progress = lambda done: None,
+    on_sent: "Callable[[Receipt], object] | None" = None,
     batch_size: int = BATCH,
 ) -> Result:
     """Find the incidents in captures or logs, and write the results to the folder `output`, if given.
@@ -51,8 +56,9 @@ def analyze(
     `scores` adds scores.parquet, and `overwrite` lets another input's results be replaced. `config` is a settings file,
     and `rules` a folder of rule files that add behaviours or replace them. `state` is the folder of stored incidents
     and labels, by default `output`/state, and `labels` a CSV file of `uid,label`. `resume` goes on from the last run
-    with that state. `progress` is called with the share done. `batch_size` changes speed and nothing else. A failure
-    raises `NetSentinelError`.
+    with that state. `progress` is called with the share done. `batch_size` changes speed and nothing else. With `send`,
+    new alerts go to the outputs in the settings. A failure raises `NetSentinelError`, as does an output's unless
+    `on_sent` is there to take its receipt.
     """
     if scores and output is None:
         raise ValueError("scores need an output folder")
@@ -63,6 +69,10 @@ def analyze(
         raise ValueError("resume needs an output or a state folder")
     with explaining_os_errors(), ExitStack() as locks, ExitStack() as stack:
         settings, behaviours, _, warnings = configure(_path(config), _path(rules))
+        if send:
+            from netsentinel.delivery import once
+
+            once.check_sendable(settings)
         pipeline, reached = Pipeline(behaviours, settings), None
         if resume and state:
             locks.enter_context(resuming.alone_in(state))
@@ -92,6 +102,8 @@ def analyze(
             files.finish(found.incidents, found.new_alerts, source.intake)
         if state is not None:
             with Store(state, create=True) as store, store.database.transaction():
+                if send:
+                    once.queue(store, found.incidents, settings.outputs)
                 for id in found.absorbed:
                     store.incidents.withdraw(id)
                 save_incidents(store, source, filter or "", found.incidents, teaching.revision, replace=not reached)
@@ -99,6 +111,9 @@ def analyze(
                 store.panels.save(pipeline.scorer.juries)
                 stack.close()  # the store commits once the files are in place
             resuming.leave(state, pipeline, source, resume)
+        if send:
+            for receipt in list(once.send(state, found.incidents, settings)):
+                (on_sent or once.insist)(receipt)
     absent = [uid for uid in teaching.wanted if uid not in present]
     return _result(found.incidents, source.intake, pipeline.scorer, written, state, taught, absent)
 
@@ -146,7 +161,7 @@ def _result(
     taught: Sequence[Label],
     absent: list[str],
 ) -> Result:
-    learners, context = scorer.learners, scorer.context
+    learners, context = {name: each for name, each in scorer.learners.items() if not each.is_disabled}, scorer.context
     return Result(
         incidents,
         intake,

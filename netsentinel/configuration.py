@@ -6,10 +6,12 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
+from netsentinel import plugins
 from netsentinel.detectors.catalogue import settings_of
-from netsentinel.detectors.on_flows import make_learned
+from netsentinel.detectors.on_flows import BUILT_IN, make_learned
 from netsentinel.errors import NetSentinelError, explaining_os_errors
 from netsentinel.mistakes import Mistake, Mistakes, unknown
+from netsentinel.outputs.eve import SID_BASE
 from netsentinel.rules.document import Document
 from netsentinel.rules.loader import BUILTIN, read_rules
 from netsentinel.rules.model import Behaviour
@@ -40,12 +42,13 @@ def configure(config: Path | None = None, rules: Path | None = None) -> Configur
     behaviours, warnings = [file.behaviour for file in files], []
     if document:
         mistakes += [*_unknown_names(document, settings, behaviours), *_prepare_detectors(document, settings)]
+        mistakes += _prepare_outputs(document, settings)
         warnings = [str(each) for each in _expired(document, settings)]
         settings = settings.model_copy(update={"sensor": settings.sensor.with_paths(partial(_beside, document))})
     if mistakes:
         raise Mistakes(mistakes)
     own = {each.behaviour: file.path for file, each in files if file.path.parent != BUILTIN}
-    chosen = [_with_panels(each, settings) for each in behaviours if each.behaviour not in settings.disable]
+    chosen = [_adjusted(each, settings) for each in behaviours if each.behaviour not in settings.disable]
     return Configuration(settings, chosen, own, warnings)
 
 
@@ -94,6 +97,8 @@ def _unknown_names(document: Document, settings: Settings, behaviours: Sequence[
 def _prepare_detectors(document: Document, settings: Settings) -> Iterator[Mistake]:
     """Find each one's encoder, and make it once to see that it can be made."""
     for name, chosen in settings.detectors.items():
+        if name not in BUILT_IN:
+            continue
         known = settings_of(name)
         if wrong := [key for key in chosen if key not in known]:
             yield from (document.mistake(("detectors", name, key), unknown("setting", key, known)) for key in wrong)
@@ -107,6 +112,15 @@ def _prepare_detectors(document: Document, settings: Settings) -> Iterator[Mista
             yield document.mistake(("detectors", name), str(error).removeprefix(f"{name}: "))
 
 
+def _prepare_outputs(document: Document, settings: Settings) -> Iterator[Mistake]:
+    """Find each one's files. They are not read until something is to be sent."""
+    for name, output in settings.outputs.items():
+        settings.outputs[name] = output.placed(partial(_beside, document))
+        if output.plugin and output.plugin not in (installed := plugins.installed(plugins.OUTPUTS)):
+            text = unknown("plugin", output.plugin, installed) if installed else "no output plugin is installed"
+            yield document.mistake(("outputs", name, "plugin"), text)
+
+
 def _expired(document: Document, settings: Settings) -> Iterator[Mistake]:
     """Only a warning, as an entry still covers the traffic of its time."""
     today = datetime.now(UTC).date()
@@ -116,7 +130,8 @@ def _expired(document: Document, settings: Settings) -> Iterator[Mistake]:
             yield document.mistake(("allow", index, "until"), text)
 
 
-def _with_panels(behaviour: Behaviour, settings: Settings) -> Behaviour:
+def _adjusted(behaviour: Behaviour, settings: Settings) -> Behaviour:
+    """Its number carries any shift of the signature ids, so that every output and stored incident agrees on it."""
     panels = behaviour.panels.items()
     changed = {name: panel.model_copy(update=dict(settings.panels.get(name, {}))) for name, panel in panels}
-    return behaviour.model_copy(update={"panels": changed})
+    return behaviour.model_copy(update={"panels": changed, "number": behaviour.number + settings.sid_base - SID_BASE})

@@ -6,10 +6,12 @@ from typing import Any
 from pydantic import Field, model_validator
 
 from netsentinel.consensus.grading import Sensitivity
+from netsentinel.delivery.settings import OutputSettings
 from netsentinel.live.settings import SensorSettings
+from netsentinel.outputs.eve import SID_BASE
 from netsentinel.rules.allowlist import Entry, NetworkList
 from netsentinel.rules.conditions import Model
-from netsentinel.rules.model import DetectorName, DetectorNames, Names, Role
+from netsentinel.rules.model import DetectorName, DetectorNames, Name, Names, Role
 
 
 class PanelSettings(Model):
@@ -26,6 +28,8 @@ class Settings(Model):
     panels: dict[str, PanelSettings] = Field(default_factory=dict)
     detectors: dict[DetectorName, dict[str, Any]] = Field(default_factory=dict)
     sensor: SensorSettings = Field(default_factory=SensorSettings)
+    outputs: dict[Name, OutputSettings] = Field(default_factory=dict)
+    sid_base: int = Field(default=SID_BASE, ge=1, le=2**31 - 1000)
 
     @model_validator(mode="before")
     @classmethod

@@ -18,6 +18,7 @@ BAR = "Analysing {percentage:3.0f}% |{bar}| {elapsed}, {remaining} left"
 @click.option("--scores", is_flag=True, help="Also write scores.parquet, with a row for each flow.")
 @click.option("--overwrite", is_flag=True, help="Replace the results of another input in DIR.")
 @click.option("--resume", is_flag=True, help="Go on from the last run: read only what is new, and add to its logs.")
+@click.option("--send", is_flag=True, help="Send new alerts to the outputs in the settings.")
 @configuration_options
 @click.option("--state", metavar="DIR", type=Path, help="Keep incidents and labels here, if not in DIR/state of -o.")
 @click.option("--labels", metavar="FILE", type=INPUT, help="Label flows from a CSV of uid,label: benign or malicious.")
@@ -37,6 +38,7 @@ def analyze(inputs: tuple[Path, ...], output: Path | None, bpf: str | None, scor
         from netsentinel import analysis
         from netsentinel.outputs import summary
 
+    receipts: list[Any] = []
     watched = sys.stderr is not None and sys.stderr.isatty()
     with working():
         with tqdm(total=1.0, delay=1, leave=False, disable=not watched, bar_format=BAR) as bar:
@@ -46,8 +48,12 @@ def analyze(inputs: tuple[Path, ...], output: Path | None, bpf: str | None, scor
                 filter=bpf,
                 scores=scores,
                 progress=lambda done: bar.update(done - bar.n),
+                on_sent=receipts.append,
                 **options,
             )
         click.echo(summary.findings(result))
         print_notes(summary.account(result))
+        print_notes(("Sent", str(receipt)) for receipt in receipts)
     print_warnings(summary.warnings(result))
+    if any(receipt.trouble for receipt in receipts):
+        raise click.ClickException("an output failed; run this again to send what it lacks")

@@ -1,5 +1,8 @@
 """`netsentinel check`."""
 
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import click
@@ -10,13 +13,15 @@ from netsentinel.words import counted
 
 @click.command()
 @configuration_options
-def check(config: Path | None, rules: Path | None) -> None:
-    """Validate the settings and rules, and compile the kernels.
+@click.option("--send", is_flag=True, help="Send a test alert to each output.")
+def check(config: Path | None, rules: Path | None, send: bool) -> None:
+    """Validate the settings and rules, try the outputs, and compile the kernels.
 
-    The exit status is 1 if there is a mistake, and 0 if there are only warnings.
+    The exit status is 1 if there is a mistake or an output or plugin fails, and 0 if there are only warnings.
     """
     with importing():
         from netsentinel.configuration import configure
+        from netsentinel.delivery.once import check_sendable, try_outputs
         from netsentinel.rehearsal import rehearse
 
     with working():
@@ -28,6 +33,34 @@ def check(config: Path | None, rules: Path | None) -> None:
         notes += [("Yours", f"{name}, from {path}") for name, path in own.items()]
         notes += [("Off", ", ".join(settings.disable))] * bool(settings.disable)
         print_notes(notes)
-        rehearse(config, rules)
+        if send:
+            check_sendable(settings)
+        failed = []
+        for name, _, _, trouble in try_outputs(settings, send):
+            fine = "took a test alert" if send else "is set up; --send tries it"
+            print_notes([("Output", f"{name} failed: {trouble}" if trouble else f"{name} {fine}")])
+            failed += [name] * bool(trouble)
+        with _logged() as disabled:
+            rehearse(config, rules)
+        failed += ["a plugin"] * bool(disabled)
     print_notes([("Kernels", "compiled, and tried on made-up traffic")])
+    if failed:
+        raise click.ClickException(f"{' and '.join(failed)} failed")
     click.secho("No mistakes", bold=True)
+
+
+@contextmanager
+def _logged() -> Iterator[set[str]]:
+    """A detector plugin that fails says so in the log. Each line is shown once, however many rehearsals there are."""
+    lines: set[str] = set()
+
+    def is_new(record: logging.LogRecord) -> bool:
+        seen = record.getMessage() in lines
+        lines.add(record.getMessage())
+        return not seen
+
+    logging.getLogger("netsentinel").addFilter(is_new)
+    try:
+        yield lines
+    finally:
+        logging.getLogger("netsentinel").removeFilter(is_new)

@@ -24,8 +24,15 @@ class Learner:
         self.scored = 0
         self.identity = identify(name, {setting: str(value) for setting, value in settings.items()})
 
+    @property
+    def is_disabled(self) -> bool:
+        """Only a plugin can be."""
+        return getattr(self._detector, "is_disabled", False)
+
     def score(self, opening: Flows) -> tuple[Array, Array]:
         """Raw scores, and their tail probabilities."""
         scores = self._detector.score(self._view(opening))
+        if self.is_disabled:
+            return scores, scores.astype(np.float32)
         self.scored += int(np.isfinite(scores).sum())
         return scores, self.calibration.tails(scores, opening["weight"], opening["clock"])

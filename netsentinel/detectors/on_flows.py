@@ -5,10 +5,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from netsentinel import plugins
 from netsentinel.compiled import Array
 from netsentinel.detectors.base import Detector, Edges, Records
 from netsentinel.detectors.catalogue import make_detector
 from netsentinel.detectors.encoder import Encoder
+from netsentinel.detectors.plugin import Columns, PluginDetector
 from netsentinel.errors import NetSentinelError
 from netsentinel.flows.fields import Flows
 from netsentinel.flows.records import DAY, SECOND
@@ -54,7 +56,7 @@ class Learned(NamedTuple):
 
 
 SKETCHED = Learned(edges, {"buckets": BUCKETS, "horizon": HORIZON})
-LEARNED = {
+BUILT_IN = {
     "midas": SKETCHED,
     "midas-r": SKETCHED,
     "midas-f": SKETCHED,
@@ -68,8 +70,22 @@ LEARNED = {
 }
 
 
-def make_learned(name: str, chosen: Mapping[str, Any]) -> Detector[Any]:
+class _WithPlugins(dict[str, Learned]):
+    """An installed plugin joins when its name is first asked about, so a run that names none looks for none."""
+
+    def __contains__(self, name: object) -> bool:
+        if not super().__contains__(name) and name in plugins.installed(plugins.DETECTORS):
+            self[str(name)] = Learned(Columns)
+        return super().__contains__(name)
+
+
+LEARNED = _WithPlugins(BUILT_IN)
+
+
+def make_learned(name: str, chosen: Mapping[str, Any]) -> Detector[Any] | PluginDetector:
     """`chosen` are the user's settings, in which an encoder is the path of a file."""
+    if name not in BUILT_IN:
+        return PluginDetector(name, chosen)
     _, usual, features, categories = LEARNED[name]
     settings = {**usual, **chosen}
     if "encoder" in chosen:

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 from netsentinel.compiled import Array
+from netsentinel.delivery.service import Delivery
 from netsentinel.errors import NetSentinelError, explaining_os_errors, printable
 from netsentinel.flows.records import SECOND
 from netsentinel.flows.source import Batch
@@ -45,9 +46,11 @@ class Chore:
 
 
 class Daemon:
-    def __init__(self, source: LiveSource, detection: Detection, store: Store, folder: LogFolder | None) -> None:
+    def __init__(
+        self, source: LiveSource, detection: Detection, store: Store, folder: LogFolder | None, delivery: Delivery
+    ) -> None:
         self._source, self._detection, self._store, self._folder = source, detection, store, folder
-        self._troubles = Troubles()
+        self._delivery, self._troubles = delivery, Troubles()
         self._reporter = Reporter(store, folder, self._troubles)
         self._behind = Behind()
         self._is_saved, self._saved_at = True, 0.0
@@ -97,6 +100,7 @@ class Daemon:
     def _tick(self) -> None:
         self._detection.heed_labels()
         self._troubles.set_all("source", self._source.troubles)
+        self._troubles.set_all("delivery", self._delivery.troubles)
         self.health.update(self._vitals())
         notify(watchdog=1, status=self.health.status())
 
@@ -134,6 +138,7 @@ class Daemon:
         try:
             with explaining_os_errors():
                 stale = self._detection.reload()
+                self._delivery.reload(self._detection.configuration.settings)
         except NetSentinelError as error:
             self._troubles.set(
                 "reload", f"{' | '.join(str(error).splitlines())}; the earlier rules and settings stay in force"

@@ -51,14 +51,14 @@ class Detection:
     def prune(self, before: int) -> None:
         with self._store.database.transaction():
             self._store.incidents.prune(before)
-            for behaviour in self._behaviours:
+            for behaviour in self.configuration.behaviours:
                 self._store.incidents.thin_leads(behaviour.behaviour, behaviour.leads_a_day)
             self._store.alerts.prune()
 
     def _adopt(self, configuration: Configuration, pipeline: Pipeline) -> None:
         self.pipeline, self.settings = pipeline, configuration.settings.sensor
         self.quiet_times = {jury.name: jury.panel.quiet_time for jury in pipeline.scorer.juries}
-        self._behaviours = configuration.behaviours
+        self.configuration = configuration
         for warning in configuration.warnings:
             log.warning("Warning: %s", printable(warning))
 

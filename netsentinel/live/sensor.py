@@ -7,6 +7,7 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from netsentinel.configuration import Configuration
+from netsentinel.delivery.service import Delivery
 from netsentinel.errors import NetSentinelError, explaining_os_errors
 from netsentinel.live.daemon import Daemon
 from netsentinel.live.detection import Detection
@@ -42,7 +43,8 @@ def run(
             log.info("Nothing will be kept; to keep logs and what is learned, give -o DIR")
         store = stack.enter_context(Store(state, create=True))
         stack.enter_context(locked(store.folder / LOCK))
-        daemon = Daemon(source, Detection(first, configure, store), store, folder)
+        delivery = stack.enter_context(Delivery(store.folder, first.settings))
+        daemon = Daemon(source, Detection(first, configure, store), store, folder, delivery)
         if settings.metrics:
             stack.enter_context(daemon.health.serving(*settings.metrics))
         source.rehearse()

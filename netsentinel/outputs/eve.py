@@ -58,8 +58,14 @@ def event(incident: Incident) -> dict[str, Any]:
     }
 
 
+def compact(value: Any) -> bytes:
+    """JSON on one line, in printable ASCII. Half a surrogate pair, which strict readers refuse, becomes `?`."""
+    whole = json.loads(json.dumps(value, ensure_ascii=False).encode(errors="replace"))
+    return json.dumps(whole, separators=(",", ":")).encode()
+
+
 def line(incident: Incident) -> bytes:
-    return json.dumps(event(incident), separators=(",", ":")).encode() + b"\n"
+    return compact(event(incident)) + b"\n"
 
 
 def write_eve(file: BinaryIO, alerts: Iterable[Incident]) -> None:

@@ -17,33 +17,42 @@ COLUMNS = {
 }  # fmt: skip
 
 
-def _notice(incident: Incident) -> dict[str, object]:
+def as_json(incident: Incident) -> dict[str, object]:
     """`uid` and `id` are the first flow's. `src`, `dst` and `p` are set when all the flows share them."""
     flow = incident.samples[0]
-    return {
-        "ts": "{}.{:06}".format(*divmod(incident.start, SECOND)),
-        "uid": zeek.escape(flow.uid),
+    notice = {
+        "ts": incident.start / SECOND,
+        "uid": flow.uid,
         "id.orig_h": flow.src,
         "id.orig_p": flow.src_port,
         "id.resp_h": flow.dst,
         "id.resp_p": flow.dst_port,
         "proto": PROTOCOL_NAMES.get(flow.proto, "unknown_transport"),
         "note": "NetSentinel::" + incident.behaviour.title().replace("-", "_"),
-        "msg": zeek.escape(". Also ".join([incident.sentence, *(also.sentence for also in incident.also)])),
-        "sub": zeek.escape(f"incident {incident.id}: {incident.because}"),
+        "msg": ". Also ".join([incident.sentence, *(also.sentence for also in incident.also)]),
+        "sub": f"incident {incident.id}: {incident.because}",
         "src": incident.source,
         "dst": incident.target,
         "p": incident.port,
         "n": incident.flows,
-        "actions": "Notice::ACTION_LOG",
-        "email_dest": "(empty)",
-        "suppress_for": "3600.000000",
+        "actions": ["Notice::ACTION_LOG"],
+        "email_dest": [],
+        "suppress_for": 3600.0,
     }
+    return {name: value for name, value in notice.items() if value is not None}
+
+
+def _field(value: object) -> str:
+    if isinstance(value, list):
+        return ",".join(value) or "(empty)"
+    if isinstance(value, float):
+        return f"{value:.6f}"
+    return "-" if value is None else zeek.escape(str(value))
 
 
 def row(incident: Incident) -> bytes:
-    notice = _notice(incident)
-    return "\t".join("-" if notice.get(name) is None else str(notice[name]) for name in COLUMNS).encode() + b"\n"
+    notice = as_json(incident)
+    return "\t".join(_field(notice.get(name)) for name in COLUMNS).encode() + b"\n"
 
 
 def write_notices(file: BinaryIO, alerts: Iterable[Incident], first: int, last: int) -> None:

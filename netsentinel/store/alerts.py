@@ -55,6 +55,7 @@ class Alerts:
         incident, number = alert.incident, self._database.advance("alerts")
         row = number, incident.id, alert.time, incident.behaviour, alert.reached, account_of(incident)
         self._database.run("INSERT INTO alerts VALUES (?, ?, ?, ?, ?, ?)", *row)
+        self._database.run("INSERT INTO outbox (output, alert) SELECT name, ? FROM outputs", number)
         return number
 
     def mark_written(self) -> None:

@@ -60,6 +60,16 @@ CREATE TABLE parties (
 ) WITHOUT ROWID;
 CREATE INDEX by_alert ON parties (alert);
 
+-- The outputs that have been in the settings, and the alerts that each has yet to receive.
+CREATE TABLE outputs (name TEXT PRIMARY KEY) WITHOUT ROWID;
+CREATE TABLE outbox (
+    output TEXT REFERENCES outputs,
+    alert INTEGER REFERENCES alerts ON DELETE CASCADE,
+    failures INTEGER NOT NULL DEFAULT 0,
+    PRIMARY KEY (output, alert)
+) WITHOUT ROWID;
+CREATE INDEX by_waiting ON outbox (alert);
+
 -- A label needs no incident. The latest on a thing stands, and the earlier ones are there for undoing it.
 CREATE TABLE labels (
     revision INTEGER PRIMARY KEY,

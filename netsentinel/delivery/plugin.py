@@ -1,0 +1,35 @@
+"""An output from another package."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
+from netsentinel import plugins
+from netsentinel.delivery.output import Disabled, Output, event
+from netsentinel.delivery.settings import OutputSettings
+from netsentinel.errors import NetSentinelError
+from netsentinel.incidents.incident import Incident
+
+
+class Plugin(Output):
+    """Its class is made with the `options`, and its `send` takes one EVE event."""
+
+    batch = 1
+
+    def __init__(self, settings: OutputSettings) -> None:
+        self._name = str(settings.plugin)
+        with self._guard():
+            self._theirs = plugins.load(plugins.OUTPUTS, self._name)(**settings.options)
+
+    def send(self, alerts: Sequence[Incident]) -> dict[str, str]:
+        with self._guard():
+            self._theirs.send(event(*alerts))
+        return {}
+
+    @contextmanager
+    def _guard(self) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:  # its receiver is down
+            raise NetSentinelError(f"the plugin {self._name} raised {plugins.origin(error)}") from None
+        except plugins.FAILURES as error:
+            raise Disabled(f"the plugin {self._name} raised {plugins.origin(error)}, and is disabled") from None
