@@ -1,7 +1,7 @@
 """What a label keeps of the thing labelled, and what that means for the same subject later."""
 
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -28,6 +28,7 @@ class Label(NamedTuple):
     about: str  # an incident's id, or a flow's uid
     malicious: bool
     findings: tuple[Finding, ...]
+    allow: Mapping[str, Any] | None = None  # an allowlist entry that came with it, as the settings would have it
 
 
 def _ceiling(name: str, rule: Rule, finding: Finding) -> float:

@@ -17,8 +17,9 @@ from netsentinel.consensus.grading import (
     climb,
     learned_levels,
 )
-from netsentinel.consensus.labels import Label, Precedents
+from netsentinel.consensus.labels import Finding, Label, Precedents
 from netsentinel.consensus.model import Consensus, Ladder
+from netsentinel.consensus.trust import Trust
 from netsentinel.context.roles import Roles
 from netsentinel.flows.fields import Flows
 from netsentinel.rules.conditions import identify
@@ -77,10 +78,16 @@ class Jury:
     def teach(self, labels: Sequence[Label]) -> None:
         """These take the place of any earlier labels."""
         self._precedents = Precedents(self.name, self.panel, labels)
-        findings = self._precedents.findings
+        self.consensus.teach(self.levels_of(self._precedents.findings), self._precedents.malicious)
+
+    def levels_of(self, findings: Sequence[Finding]) -> Array:
+        """The votes that today's members would cast: a row for each, and a column for each finding."""
         values = np.array([[each.values.get(member, np.nan) for each in findings] for member in self.members], "f4")
-        levels = self._rule_levels(values) + [learned_levels(tails) for tails in values[len(self.panel.rules) :]]
-        self.consensus.teach(np.array(levels), self._precedents.malicious)
+        learned = [learned_levels(tails) for tails in values[len(self.panel.rules) :]]
+        return np.array(self._rule_levels(values) + learned)
+
+    def trust(self) -> dict[str, Trust]:
+        return dict(zip(self.members, self.consensus.trust(), strict=True))
 
     def judge(self, view: View, learned: Mapping[str, Array], odds: Array | float, roles: Roles) -> Verdict:
         """`learned` has each detector's levels, and `odds` what labels say of each event, for the whole batch."""

@@ -83,6 +83,7 @@ class Scorer:
     def teach(self, labels: Sequence[Label]) -> None:
         for jury in self.juries:
             jury.teach(labels)
+        self.allowlist.adopt(label.allow for label in labels if label.allow)
         self._ranking = Ranking([jury.name for jury in self.juries], list(self.learners), labels)
 
     def score(self, events: Array, names: Array = NO_NAMES) -> Scored | None:

@@ -27,7 +27,7 @@ class Home:
     KEPT = ("_subnets", "_met_strangers")
 
     def __init__(self, networks: Sequence[Network]) -> None:
-        self._given = networks
+        self.given = networks
         self._networks = Networks([*(networks or map(ip_network, PRIVATE)), *map(ip_network, ON_THE_LINK)])
         self._subnets, self._met_strangers = Acquaintance(), False
         self._flagged = self._guessed = False
@@ -35,7 +35,7 @@ class Home:
 
     def observe(self, flows: Flows) -> None:
         src, dst = self._networks.contain(flows, "src"), self._networks.contain(flows, "dst")
-        if not self._given:
+        if not self.given:
             flags = flows["locality"]
             flagged = flags > Locality.KNOWN  # where Zeek calls neither host local, it was never told its networks
             self._flagged |= bool(flagged.any())
@@ -46,8 +46,8 @@ class Home:
         flows.rewrite("locality", src * np.uint8(Locality.SRC) | dst * np.uint8(Locality.DST) | Locality.KNOWN.value)
 
     def describe(self) -> str:
-        if self._given:
-            return f"{', '.join(map(str, self._given))}, from the settings"
+        if self.given:
+            return f"{', '.join(map(str, self.given))}, from the settings"
         shown = ", ".join(sorted(self._shown)[:MAX_LISTED]) + " and more" * (len(self._shown) > MAX_LISTED)
         guess = "the private ranges" + f", and from the traffic {shown}" * bool(shown)
         if not self._flagged:

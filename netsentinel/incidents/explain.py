@@ -24,7 +24,7 @@ MAX_PARTIES = 32
 OTHER_END = {"src": "dst", "dst": "src"}
 
 
-def explain(episodes: Sequence[Episode], sensor: str) -> Incident:
+def explain(episodes: Sequence[Episode], sensor: str, home: tuple[str, ...]) -> Incident:
     episodes = sorted(episodes, key=lambda episode: (episode.position, episode.jury.name))
     ranked = sorted(_without_yielded(episodes), key=_fitness_to_name, reverse=True)
     best, story = ranked[0], Story(ranked[0], episodes)
@@ -58,6 +58,9 @@ def explain(episodes: Sequence[Episode], sensor: str) -> Incident:
         selectors=tuple(selector for episode in episodes for selector in _selectors(episode)),
         findings=tuple(map(_finding, episodes)),
         parties=tuple(f"{each.jury.name} {each.party} {each.host}" for each in ranked[:MAX_PARTIES] if each.alert),
+        panel=best.jury.name,
+        picture=story.picture(),
+        home=home,
     )
 
 

@@ -6,6 +6,7 @@ from netsentinel.flows.fields import Flows
 from netsentinel.flows.records import EVENT, Outcome, join_events
 from netsentinel.incidents.distinct import DistinctSet
 from netsentinel.incidents.span import Span
+from netsentinel.incidents.trace import Trace
 from netsentinel.rules.model import Panel
 
 MAX_SAMPLES = 10
@@ -14,10 +15,12 @@ SERVICE = ("proto", "dst_port")
 
 
 class Totals:
-    KEPT = ("span", "flows", "packets", "bytes", "sources", "targets", "ports", "answered", "subjects", "samples")
+    KEPT = (
+        "span", "trace", "flows", "packets", "bytes", "sources", "targets", "ports", "answered", "subjects", "samples",
+    )  # fmt: skip
 
-    def __init__(self) -> None:
-        self.span = Span()
+    def __init__(self, panel: Panel) -> None:
+        self.span, self.trace = Span(), Trace(panel)
         self.flows = self.packets = self.bytes = 0
         self.sources, self.targets, self.ports = DistinctSet(), DistinctSet(), DistinctSet()
         self.answered, self.subjects = DistinctSet(), DistinctSet()
@@ -33,6 +36,7 @@ class Totals:
         self.targets.add(claimed["dst"])
         self.ports.add(claimed.key(SERVICE))
         answered = (claimed["outcome"] == Outcome.COMPLETED) | (claimed["outcome"] == Outcome.HALF_OPEN)
+        self.trace.add(claimed, answered)
         if answered.any():
             self.answered.add(claimed.key(("dst", *SERVICE))[answered])
         if len(self.samples) < MAX_SAMPLES:
@@ -46,7 +50,7 @@ class Facts:
 
     def __init__(self, panel: Panel) -> None:
         self._subject = panel.subject
-        self._totals = Totals()
+        self._totals = Totals(panel)
         self._waiting = np.empty(0, EVENT)
 
     def add(self, claimed: Flows) -> None:

@@ -62,6 +62,8 @@ class Follower:
                 opening = self._opening(claims, claimed[number], position)
                 self._open[number] = Episode(self.jury, other if is_other[own[0]] else usual, number, position)
                 self._open[number].begin(opening)
+                trace, first = self._open[number].facts.totals().trace, int(claims.positions[claimed[number][0]])
+                trace.look_before(self._ring, first, position, opening, self._open[number].host)
                 yield Turn(position, True, self._open[number], opening)
             if episode := self._open.get(number):
                 yield from self._advance(episode, scored, chosen[own], strengths[own])

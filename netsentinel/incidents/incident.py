@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Literal, NamedTuple, TypeAlias
 
 if TYPE_CHECKING:  # these bring in numba, which reading a stored incident has no need of
     from netsentinel.compiled import Array
     from netsentinel.consensus.labels import Finding
     from netsentinel.rules.conditions import Filter
     from netsentinel.rules.model import Behaviour
+
+PictureKind: TypeAlias = Literal["ports", "hosts", "gaps", "flows", "packets", "bytes"]
 
 
 class Definition(NamedTuple):
@@ -66,6 +68,34 @@ class Selector(NamedTuple):
     end: int
 
 
+class Link(NamedTuple):
+    """Who talked to whom. None stands for all the hosts that are too rare to be named."""
+
+    src: str | None
+    dst: str | None
+    share: float  # of a sample of its events
+
+
+class Picture(NamedTuple):
+    """A few hundred points in time. The rows of `values` are, by kind:
+
+    - ports, hosts: for a sample of events, the port or the place in `hosts`; and whether it was answered
+    - gaps: the time since the call before, for the latest calls of one subject
+    - flows, packets: how many in each `step`
+    - bytes: how many were sent in each `step`; and how many came back
+    """
+
+    kind: PictureKind
+    times: Array
+    values: Array
+    links: tuple[Link, ...] = ()
+    hosts: tuple[str, ...] = ()  # in order of address
+    step: int = 0
+    usual: float | None = None  # for each second just before the incident, at the end of its flows that is named next
+    usual_end: str = "dst"
+    limit: float | None = None  # for each second: the pace at which an alert becomes possible
+
+
 @dataclass(frozen=True)
 class Incident:
     """One subject's episode. Times are microseconds since the epoch."""
@@ -93,6 +123,9 @@ class Incident:
     selectors: tuple[Selector, ...] = field(repr=False, compare=False)
     findings: tuple[Finding, ...] = field(repr=False, compare=False)  # what a label on it keeps
     parties: tuple[str, ...] = field(default=(), repr=False)  # what alerted, as `panel field hash`
+    panel: str = field(default="", repr=False)  # the one whose votes these are
+    picture: Picture | None = field(default=None, repr=False, compare=False)
+    home: tuple[str, ...] = field(default=(), repr=False)  # the setting under which its selectors hold
 
     @property
     def because(self) -> str:

@@ -10,7 +10,8 @@ from netsentinel.flows.text import addresses, uids
 from netsentinel.incidents.distinct import EXACT, DistinctSet
 from netsentinel.incidents.episode import Episode
 from netsentinel.incidents.facts import MAX_SAMPLES
-from netsentinel.incidents.incident import Sample
+from netsentinel.incidents.incident import Picture, Sample
+from netsentinel.incidents.picture import picture
 from netsentinel.incidents.wording import size
 from netsentinel.words import counted, duration
 
@@ -48,6 +49,10 @@ class Story:
             interval=duration(peak.interval * SECOND),
             age=duration(int(Flows(peak.event)["age"][0]) * SECOND),
         )
+
+    def picture(self) -> Picture:
+        traces = [part.trace for part in self._parts]
+        return picture(self._main.jury.panel, self._main.facts.totals().trace, traces, self.end)
 
     def _hosts(self, known: list[str], count: int, noun: str) -> str:
         named = [f"{host} ({self.names[host]})" if host in self.names else host for host in dict.fromkeys(known)]

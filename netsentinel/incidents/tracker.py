@@ -36,7 +36,7 @@ class News(NamedTuple):
 
 class Tracker:
     def __init__(self, scorer: Scorer, sensor: str) -> None:
-        self._sensor = sensor
+        self._sensor, self._home = sensor, tuple(map(str, scorer.context.home.given))
         self._ring = Ring()
         self._followers = [Follower(jury, self._ring, scorer.context.names) for jury in scorer.juries]
         self._cases: dict[Episode, Case] = {}
@@ -154,7 +154,7 @@ class Tracker:
     def _write_up(self, case: Case, over: bool) -> list[News]:
         if any(episode.superseded for episode in case.episodes):
             return []
-        incident = explain(case.episodes, self._sensor)
+        incident = explain(case.episodes, self._sensor, self._home)
         if case.episodes[0].party == UNEXPLAINED and incident.flows < SMALLEST_BURST:
             return []
         ids = frozenset(identify(episode, self._sensor) for episode in case.episodes if case.episodes[1:])

@@ -1,7 +1,7 @@
 """Flows that the defender has vouched for. The panels that an entry covers do not see them."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import date
 from functools import cached_property
 from ipaddress import ip_network
@@ -74,8 +74,12 @@ class Entry(Model):
 
 class Allowlist:
     def __init__(self, entries: Sequence[Entry], names: SeenNames) -> None:
-        self._entries, self._names = entries, names
+        self._settings, self._entries, self._names = entries, entries, names
         self.hidden: Counter[str] = Counter()  # flows, by reason
+
+    def adopt(self, entries: Iterable[Mapping[str, Any]]) -> None:
+        """Those that came with labels. They join the settings', and take the place of any adopted before."""
+        self._entries = [*self._settings, *map(Entry.model_validate, entries)]
 
     def entries_for(self, behaviour: str) -> tuple[int, ...]:
         return tuple(n for n, entry in enumerate(self._entries) if not entry.behaviour or behaviour in entry.behaviour)

@@ -9,7 +9,7 @@ from typing import Any
 
 TYPE = "@"
 MODULES = {
-    "netsentinel.incidents.incident": ("Also", "Definition", "Sample", "Selector", "Vote"),
+    "netsentinel.incidents.incident": ("Also", "Definition", "Link", "Picture", "Sample", "Selector", "Vote"),
     "netsentinel.consensus.labels": ("Finding",),
     "netsentinel.rules.conditions": ("Condition", "Filter"),
     "netsentinel.rules.model": ("Behaviour", "Panel", "Signs"),

@@ -10,14 +10,14 @@ from netsentinel.store.codec import decode, encode
 from netsentinel.store.database import Database
 from netsentinel.store.labels import Given, Labels
 
-BULKY = ("findings", "selectors")
+BULKY = ("findings", "selectors", "picture")
 UNLABELLED = "id NOT IN (SELECT about FROM labels)"
 MAX_SUGGESTED = 5
 DAY = 86_400_000_000  # flows/records.py has it too, but brings in numba
 
 
 class Stored(NamedTuple):
-    incident: Incident  # without findings and selectors, which `Incidents.whole` adds
+    incident: Incident  # without its bulky fields, which `Incidents.whole` adds
     label: Given | None
     hidden: bool  # it was labelled benign, and has not come back since
     revision: int
@@ -87,9 +87,9 @@ class Incidents:
     def whole(self, prefix: str) -> Incident:
         with self._database.transaction(write=False):
             incident = self.get(prefix).incident
-            sql = "SELECT findings, selectors FROM incidents JOIN evidence ON incident = number WHERE id = ?"
-            findings, selectors = map(decode, self._database.run(sql, incident.id)[0])
-        return replace(incident, findings=findings, selectors=selectors)
+            sql = f"SELECT {', '.join(BULKY)} FROM incidents JOIN evidence ON incident = number WHERE id = ?"
+            bulk = map(decode, self._database.run(sql, incident.id)[0])
+        return replace(incident, **dict(zip(BULKY, bulk, strict=True)))
 
     def save(self, incidents: Iterable[Incident], origin: int | None = None, taught: int = 0) -> None:
         """Add them, or bring them up to date.
@@ -121,15 +121,15 @@ class Incidents:
 
     def _write(self, incident: Incident) -> None:
         run = self._database.run
-        evidence = account_of(incident), encode(incident.findings), encode(incident.selectors)
-        sql = "SELECT account, findings, selectors FROM incidents JOIN evidence ON incident = number WHERE id = ?"
+        evidence = account_of(incident), *(encode(getattr(incident, name)) for name in BULKY)
+        sql = f"SELECT account, {', '.join(BULKY)} FROM incidents JOIN evidence ON incident = number WHERE id = ?"
         if run(sql, incident.id) == [evidence]:
             return
         run("DELETE FROM incidents WHERE id = ?", incident.id)
         row = _searchable(incident) | {"revision": self._database.advance("incidents")}
         run(f"INSERT INTO incidents ({', '.join(row)}) VALUES ({', '.join('?' * len(row))})", *row.values())
         number = self._database.value("SELECT last_insert_rowid()")
-        run("INSERT INTO evidence VALUES (?, ?, ?, ?)", number, *evidence)
+        run("INSERT INTO evidence VALUES (?, ?, ?, ?, ?)", number, *evidence)
         for host in _hosts(incident):
             run("INSERT INTO hosts VALUES (?, ?)", number, host)
 

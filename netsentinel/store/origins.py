@@ -12,6 +12,12 @@ from netsentinel.store.store import Store
 COVERED = "start BETWEEN ? AND ?"
 
 
+def filter_of(store: Store, id: str) -> str | None:
+    """The BPF filter through which an incident's input was read."""
+    sql = "SELECT bpf FROM incidents JOIN origins ON origin = origins.number WHERE id = ?"
+    return store.database.value(sql, id) or None
+
+
 def save_incidents(
     store: Store, inputs: Inputs, bpf: str, incidents: Sequence[Incident], taught: int, replace: bool
 ) -> None:

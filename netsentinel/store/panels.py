@@ -35,18 +35,22 @@ class Panels:
         sql = "SELECT alert_level ISNULL FROM incidents JOIN panels ON name = panel WHERE id = ?"
         return not self._database.value(sql, id)
 
-    def trust(self) -> "dict[str, dict[str, Trust]]":
-        """By panel and member. It needs numba."""
+    def juries(self, only: str | None = None) -> "list[Jury]":
+        """All of them or the one named, as they were saved and with no labels. It needs numba."""
         from netsentinel.consensus.panel import Jury
         from netsentinel.rules.order import Seat
 
+        sql = "SELECT name, behaviour, learned FROM panels WHERE name = coalesce(?, name) ORDER BY name"
+        juries = []
+        for name, behaviour, learned in self._database.run(sql, only):
+            juries.append(Jury(Seat(name, decode(behaviour), frozenset())))
+            juries[-1].consensus.restore(decode(learned))
+        return juries
+
+    def trust(self, only: str | None = None) -> "dict[str, dict[str, Trust]]":
+        """By panel and member."""
         with self._database.transaction(write=False):
-            lessons = self._labels.lessons()
-            rows = self._database.run("SELECT name, behaviour, learned FROM panels ORDER BY name")
-        trust = {}
-        for name, behaviour, learned in rows:
-            jury = Jury(Seat(name, decode(behaviour), frozenset()))
-            jury.consensus.restore(decode(learned))
+            lessons, juries = self._labels.lessons(), self.juries(only)
+        for jury in juries:
             jury.teach(lessons)
-            trust[name] = dict(zip(jury.members, jury.consensus.trust(), strict=True))
-        return trust
+        return {jury.name: jury.trust() for jury in juries}

@@ -30,9 +30,10 @@ CREATE INDEX worst_first ON incidents (hidden, alert DESC, score DESC, start, id
 
 CREATE TABLE evidence (
     incident INTEGER PRIMARY KEY REFERENCES incidents ON DELETE CASCADE,
-    account TEXT NOT NULL,  -- the Incident, less the next two
+    account TEXT NOT NULL,  -- the Incident, less the next three
     findings TEXT NOT NULL,
-    selectors TEXT NOT NULL
+    selectors TEXT NOT NULL,
+    picture TEXT NOT NULL
 );
 
 CREATE TABLE hosts (
@@ -78,7 +79,8 @@ CREATE TABLE labels (
     note TEXT NOT NULL,
     time INTEGER NOT NULL,
     summary TEXT NOT NULL,
-    findings TEXT NOT NULL
+    findings TEXT NOT NULL,
+    allow TEXT NOT NULL  -- the allowlist entry that came with it, or null in JSON
 );
 CREATE INDEX by_thing ON labels (about);
 CREATE VIEW standing AS SELECT * FROM labels AS label

@@ -1,0 +1,69 @@
+"""From the traces of an incident's episodes to the data for its picture."""
+
+import math
+from collections import Counter
+from collections.abc import Sequence
+
+import numpy as np
+
+from netsentinel.compiled import Array
+from netsentinel.flows.records import SECOND
+from netsentinel.flows.text import addresses
+from netsentinel.incidents.histogram import Histogram
+from netsentinel.incidents.incident import Link, Picture
+from netsentinel.incidents.trace import AMOUNTS, DOT, Trace, fairest
+from netsentinel.rules.model import Panel
+
+MAX_ENDS = 5  # on each side of who talked to whom
+
+
+def picture(panel: Panel, main: Trace, traces: Sequence[Trace], end: int) -> Picture:
+    """`traces` are from one panel, and include `main`. What came after `end` is left out."""
+    dots = fairest(np.concatenate([trace.dots for trace in traces], dtype=DOT)) if traces[1:] else main.dots
+    links = _links(dots)
+    if main.kind in AMOUNTS:
+        return _amounts(panel, main, traces, end)._replace(links=links)
+    if main.kind == "gaps":
+        calls = np.sort(main.calls)
+        return Picture("gaps", calls[1:], np.diff(calls)[None], links)
+    dots = dots[dots["ts"] <= end]
+    if main.kind == "ports":
+        return Picture("ports", dots["ts"], np.array([dots["ends"]["dst_port"], dots["answered"]]), links)
+    halves = np.stack([dots["ends"]["dst_hi"], dots["ends"]["dst_lo"]], axis=1).view(np.uint64)
+    _, firsts, places = np.unique(halves, axis=0, return_index=True, return_inverse=True)
+    hosts = tuple(addresses(dots["ends"][firsts], "dst").astype(str).tolist())
+    return Picture("hosts", dots["ts"], np.array([places.ravel(), dots["answered"]]), links, hosts=hosts)
+
+
+def _amounts(panel: Panel, main: Trace, traces: Sequence[Trace], end: int) -> Picture:
+    whole = Histogram(len(main.amounts.sums))
+    for trace in traces:
+        whole.merge(trace.amounts)
+    kept = whole.times <= end
+    return Picture(
+        main.kind,
+        whole.times[kept],
+        whole.sums[:, kept],
+        step=whole.width,
+        usual=None if math.isnan(main.usual) else main.usual,
+        usual_end=main.usual_end,
+        limit=_limit(panel, main.kind),
+    )
+
+
+def _limit(panel: Panel, kind: str) -> float | None:
+    for rule in panel.rules.values():
+        if rule.count == kind and rule.is_volume and rule.required:
+            return rule.required * SECOND / rule.over
+    return None
+
+
+def _links(dots: Array) -> tuple[Link, ...]:
+    ends = [_commonest(addresses(dots["ends"], end).astype(str).tolist()) for end in ("src", "dst")]
+    pairs = Counter(zip(*ends, strict=True)).most_common()
+    return tuple(Link(src, dst, count / len(dots)) for (src, dst), count in pairs)
+
+
+def _commonest(hosts: list[str]) -> list[str | None]:
+    named = dict(Counter(hosts).most_common(MAX_ENDS))
+    return [host if host in named else None for host in hosts]
