@@ -7,6 +7,7 @@ import click
 
 from netsentinel.cli.analyze import analyze
 from netsentinel.cli.check import check
+from netsentinel.cli.extract import extract
 from netsentinel.cli.incidents import incidents
 from netsentinel.cli.label import label
 from netsentinel.cli.run import run
@@ -15,7 +16,7 @@ from netsentinel.cli.train import train
 
 
 @click.group(
-    commands=[analyze, check, incidents, label, run, score, train],
+    commands=[analyze, check, extract, incidents, label, run, score, train],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(package_name="netsentinel")

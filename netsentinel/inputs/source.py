@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, Self, TypeAlias
 
 from netsentinel.capture.reader import CONTAINERS, CaptureReader
+from netsentinel.compiled import Array
 from netsentinel.errors import NetSentinelError, naming
 from netsentinel.flows.source import BATCH, Batch, Intake, itemise
 from netsentinel.inputs.bookmarks import Bookmarks, Unread
@@ -68,6 +69,11 @@ class Inputs:
             self._account()
             if not begun and not (self.read_earlier and self._is_merely_quiet()):
                 raise NetSentinelError(f"no flows: {self._why_no_flows()}")
+
+    def frames(self) -> Iterator[tuple[Array, Array]]:
+        """In place of iterating, when the inputs are captures: their frames, undecoded."""
+        assert isinstance(self._reader, CaptureReader)
+        return self._reader._frames()
 
     def reached(self) -> dict[str, Any]:
         """What has been read, fit for JSON. Ask after the last batch."""
