@@ -98,8 +98,10 @@ def analyze(
         present = {label.about for label in _run(source, pipeline, teaching.wanted, files, progress)}
         found = resuming.continued(state, pipeline.news()) if resume and state else _whole(pipeline.incidents())
         source.intake.noted += pipeline.oddities()
+        absent = [uid for uid in teaching.wanted if uid not in present]
+        result = _result(found.incidents, source.intake, pipeline.scorer, written, state, taught, absent)
         if files:
-            files.finish(found.incidents, found.new_alerts, source.intake)
+            files.finish(source.name, result, found.new_alerts)
         if state is not None:
             with Store(state, create=True) as store, store.database.transaction():
                 if send:
@@ -114,8 +116,7 @@ def analyze(
         if send:
             for receipt in list(once.send(state, found.incidents, settings)):
                 (on_sent or once.insist)(receipt)
-    absent = [uid for uid in teaching.wanted if uid not in present]
-    return _result(found.incidents, source.intake, pipeline.scorer, written, state, taught, absent)
+    return result
 
 
 def _whole(incidents: list[Incident]) -> resuming.Continued:

@@ -10,13 +10,14 @@ from netsentinel.cli.check import check
 from netsentinel.cli.extract import extract
 from netsentinel.cli.incidents import incidents
 from netsentinel.cli.label import label
+from netsentinel.cli.review import review
 from netsentinel.cli.run import run
 from netsentinel.cli.score import score
 from netsentinel.cli.train import train
 
 
 @click.group(
-    commands=[analyze, check, extract, incidents, label, run, score, train],
+    commands=[analyze, check, extract, incidents, label, review, run, score, train],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(package_name="netsentinel")

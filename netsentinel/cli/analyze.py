@@ -13,7 +13,7 @@ BAR = "Analysing {percentage:3.0f}% |{bar}| {elapsed}, {remaining} left"
 
 @click.command()
 @click.argument("inputs", metavar="INPUT...", type=INPUT, nargs=-1, required=True)
-@click.option("-o", "--output", metavar="DIR", type=Path, help="Write eve.json, notice.log and conn.log here.")
+@click.option("-o", "--output", metavar="DIR", type=Path, help="Write report.html, eve.json and the logs here.")
 @click.option("--filter", "bpf", metavar="BPF", help="Read only the packets that match, as in tcpdump.")
 @click.option("--scores", is_flag=True, help="Also write scores.parquet, with a row for each flow.")
 @click.option("--overwrite", is_flag=True, help="Replace the results of another input in DIR.")

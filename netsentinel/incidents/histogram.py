@@ -16,6 +16,10 @@ WIDTHS = (
 MAX_BINS = 240
 
 
+def width_for(low: int, high: int, finest: int = 0, most: int = MAX_BINS) -> int:
+    return next(width for width in WIDTHS if width >= finest and high // width - low // width < most)
+
+
 class Histogram:
     KEPT = ("width", "_first", "sums")
 
@@ -44,7 +48,7 @@ class Histogram:
         times, sums = self.times, self.sums
         if len(times):
             low, high = min(low, int(times[0])), max(high, int(times[-1]))
-        width = next(width for width in WIDTHS if width >= finest and high // width - low // width < MAX_BINS)
+        width = width_for(low, high, finest)
         count = high // width - low // width + 1
         if (width, count) != (self.width, len(times)):
             self.width, self._first = width, low // width

@@ -90,6 +90,7 @@ class Picture(NamedTuple):
     values: Array
     links: tuple[Link, ...] = ()
     hosts: tuple[str, ...] = ()  # in order of address
+    answered: tuple[tuple[str, int], ...] = ()  # some of the hosts and ports that did
     step: int = 0
     usual: float | None = None  # for each second just before the incident, at the end of its flows that is named next
     usual_end: str = "dst"
@@ -130,6 +131,13 @@ class Incident:
     @property
     def because(self) -> str:
         return ", ".join(vote.text for vote in self.votes)
+
+    @property
+    def finding(self) -> Finding:
+        """The one that its votes come from."""
+        fired = {vote.member: vote.value for vote in self.votes}
+        own = (finding for finding in self.findings if finding.panel == self.panel)
+        return max(own, key=lambda finding: fired.items() <= finding.values.items())
 
     @property
     def rank(self) -> tuple[bool, float, int, str]:

@@ -11,28 +11,40 @@ from netsentinel.flows.records import SECOND
 from netsentinel.flows.text import addresses
 from netsentinel.incidents.histogram import Histogram
 from netsentinel.incidents.incident import Link, Picture
-from netsentinel.incidents.trace import AMOUNTS, DOT, Trace, fairest
+from netsentinel.incidents.trace import AMOUNTS, MAX_ANSWERS, MAX_DOTS, Trace, fairest
 from netsentinel.rules.model import Panel
 
-MAX_ENDS = 5  # on each side of who talked to whom
+MAX_ENDS = 6  # on each side of who talked to whom
 
 
 def picture(panel: Panel, main: Trace, traces: Sequence[Trace], end: int) -> Picture:
     """`traces` are from one panel, and include `main`. What came after `end` is left out."""
-    dots = fairest(np.concatenate([trace.dots for trace in traces], dtype=DOT)) if traces[1:] else main.dots
+    dots = fairest([trace.dots for trace in traces])
     links = _links(dots)
     if main.kind in AMOUNTS:
         return _amounts(panel, main, traces, end)._replace(links=links)
     if main.kind == "gaps":
         calls = np.sort(main.calls)
         return Picture("gaps", calls[1:], np.diff(calls)[None], links)
-    dots = dots[dots["ts"] <= end]
-    if main.kind == "ports":
-        return Picture("ports", dots["ts"], np.array([dots["ends"]["dst_port"], dots["answered"]]), links)
+    answers = fairest([trace.answers for trace in traces], MAX_ANSWERS)
+    dots = fairest([dots, answers[~np.isin(answers["key"], dots["key"])]], MAX_DOTS + MAX_ANSWERS)
+    return _probes(main.kind, dots[dots["ts"] <= end])._replace(links=links, answered=_services(answers))
+
+
+def _services(dots: Array) -> tuple[tuple[str, int], ...]:
+    ends = np.sort(dots["ends"], order=["dst_hi", "dst_lo", "dst_port"])
+    return tuple(
+        dict.fromkeys(zip(addresses(ends, "dst").astype(str).tolist(), ends["dst_port"].tolist(), strict=True))
+    )
+
+
+def _probes(kind: str, dots: Array) -> Picture:
+    if kind == "ports":
+        return Picture("ports", dots["ts"], np.array([dots["ends"]["dst_port"], dots["answered"]]))
     halves = np.stack([dots["ends"]["dst_hi"], dots["ends"]["dst_lo"]], axis=1).view(np.uint64)
     _, firsts, places = np.unique(halves, axis=0, return_index=True, return_inverse=True)
     hosts = tuple(addresses(dots["ends"][firsts], "dst").astype(str).tolist())
-    return Picture("hosts", dots["ts"], np.array([places.ravel(), dots["answered"]]), links, hosts=hosts)
+    return Picture("hosts", dots["ts"], np.array([places.ravel(), dots["answered"]]), hosts=hosts)
 
 
 def _amounts(panel: Panel, main: Trace, traces: Sequence[Trace], end: int) -> Picture:
@@ -65,5 +77,6 @@ def _links(dots: Array) -> tuple[Link, ...]:
 
 
 def _commonest(hosts: list[str]) -> list[str | None]:
-    named = dict(Counter(hosts).most_common(MAX_ENDS))
+    counts = Counter(hosts)
+    named = counts if len(counts) <= MAX_ENDS else dict(counts.most_common(MAX_ENDS - 1))
     return [host if host in named else None for host in hosts]

@@ -1,6 +1,7 @@
 """The little that an episode keeps for its picture. None of it depends on how its events were batched."""
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -13,7 +14,7 @@ from netsentinel.incidents.incident import PictureKind
 from netsentinel.incidents.lookback import REACH, Ring
 from netsentinel.rules.model import Panel
 
-MAX_DOTS = 256
+MAX_DOTS, MAX_ANSWERS = 256, 24
 BEFORE = 8192  # events, among which a host's earlier rate is measured
 AMOUNTS = {"flows": ("opens",), "packets": ("packets",), "bytes": ("bytes", "reply_bytes")}
 BY_MEASURE: dict[str, PictureKind] = {
@@ -30,17 +31,31 @@ def kind_of(panel: Panel) -> PictureKind:
     return BY_MEASURE.get(measures[0], "gaps" if "time" in measures else "flows")
 
 
-def fairest(dots: Array) -> Array:
+def fairest(parts: Sequence[Array], most: int = MAX_DOTS) -> Array:
     """Those with the lowest keys are an even sample, however the rest were divided."""
-    return dots[np.argsort(dots["key"], kind="stable")[:MAX_DOTS]]
+    dots = np.concatenate(parts, dtype=DOT) if parts[1:] else parts[0]
+    return dots[np.argsort(dots["key"], kind="stable")[:most]]
+
+
+def _sampled(dots: Array, most: int, flows: Flows, keys: Array, answered: Array) -> Array:
+    rows = np.flatnonzero(keys < dots["key"][-1]) if len(dots) == most else np.arange(len(keys))
+    if not len(rows):
+        return dots
+    rows = rows[np.argsort(keys[rows], kind="stable")[:most]]
+    new, chosen = np.zeros(len(rows), DOT), flows.take(rows)
+    for field in ENDPOINTS.names or ():
+        new["ends"][field] = chosen[field]
+    new["ts"], new["key"], new["answered"] = chosen["ts"], keys[rows], answered[rows]
+    return fairest([dots, new], most) if len(dots) else new
 
 
 class Trace:
-    KEPT = ("dots", "amounts", "calls", "usual", "usual_end", "_caller", "_events")
+    KEPT = ("dots", "answers", "amounts", "calls", "usual", "usual_end", "_caller", "_events")
 
     def __init__(self, panel: Panel) -> None:
         self.kind, self._subject = kind_of(panel), panel.subject
         self.dots = np.empty(0, DOT)
+        self.answers = np.empty(0, DOT)  # what a scan found matters most, and an even sample would miss it
         self.amounts = Histogram(len(AMOUNTS.get(self.kind, ())), WIDTHS[0] if self.kind == "flows" else SLICE)
         self.calls = np.empty(0, np.int64)  # the latest of its first subject
         self.usual, self.usual_end = math.nan, panel.party  # for each second before it began; and of which host
@@ -63,7 +78,11 @@ class Trace:
             self.amounts.add(claimed["ts"], *(claimed[field] for field in AMOUNTS[self.kind]))
         elif self.kind == "gaps":
             self._follow_calls(claimed)
-        self._sample(claimed, answered)
+        keys = hash_rows(claimed["ts"] + np.arange(self._events, self._events + len(claimed)))
+        self.dots = _sampled(self.dots, MAX_DOTS, claimed, keys, answered)
+        if self.kind in ("ports", "hosts") and answered.any():
+            some = claimed.where(answered), keys[answered], answered[answered]
+            self.answers = _sampled(self.answers, MAX_ANSWERS, *some)
         self._events += len(claimed)
 
     def _follow_calls(self, claimed: Flows) -> None:
@@ -71,14 +90,3 @@ class Trace:
         self._caller = self._caller if self._events else int(subjects[0])
         calls = claimed["ts"][(subjects == self._caller) & claimed["opens"]]
         self.calls = np.concatenate([self.calls, calls])[-MAX_DOTS:].copy()
-
-    def _sample(self, claimed: Flows, answered: Array) -> None:
-        keys = hash_rows(claimed["ts"] + np.arange(self._events, self._events + len(claimed)))
-        rows = np.flatnonzero(keys < self.dots["key"][-1]) if len(self.dots) == MAX_DOTS else np.arange(len(keys))
-        rows = rows[np.argsort(keys[rows], kind="stable")[:MAX_DOTS]]
-        if len(rows):
-            dots, chosen = np.zeros(len(rows), DOT), claimed.take(rows)
-            for field in ENDPOINTS.names or ():
-                dots["ends"][field] = chosen[field]
-            dots["ts"], dots["key"], dots["answered"] = chosen["ts"], keys[rows], answered[rows]
-            self.dots = fairest(np.concatenate([self.dots, dots], dtype=DOT))

@@ -12,6 +12,7 @@ from netsentinel.store.labels import Given, Labels
 
 BULKY = ("findings", "selectors", "picture")
 UNLABELLED = "id NOT IN (SELECT about FROM labels)"
+ORDER = "hidden, alert DESC, score DESC, start, id"
 MAX_SUGGESTED = 5
 DAY = 86_400_000_000  # flows/records.py has it too, but brings in numba
 
@@ -28,7 +29,7 @@ class Query(NamedTuple):
 
     alert: bool | None = None
     behaviour: str | None = None
-    host: str | None = None  # an address among its samples, or a name
+    host: str | None = None  # an address among its samples or in its picture, or a name
     since: int | None = None
     until: int | None = None
     hidden: bool | None = False
@@ -56,8 +57,7 @@ class Incidents:
     def find(self, query: Query = SHOWN, limit: int = -1, offset: int = 0) -> list[Stored]:
         """Worst first, and the hidden ones last."""
         where, values = query.where()
-        order = "hidden, alert DESC, score DESC, start, id"
-        return self._select(f"{where} ORDER BY {order} LIMIT ? OFFSET ?", *values, limit, offset)
+        return self._select(f"{where} ORDER BY {ORDER} LIMIT ? OFFSET ?", *values, limit, offset)
 
     def count(self, query: Query = SHOWN) -> int:
         where, values = query.where()
@@ -153,8 +153,7 @@ def from_account(account: str) -> Incident:
 
 
 def _searchable(incident: Incident) -> dict[str, object]:
-    fired = {vote.member: vote.value for vote in incident.votes}
-    shown = max(incident.findings, key=lambda finding: fired.items() <= finding.values.items())
+    fired, shown = [vote.member for vote in incident.votes], incident.finding
     columns = {name: getattr(incident, name) for name in ("id", "alert", "behaviour", "score", "start", "end")}
     likeness = " ".join([shown.panel, str(incident.port), *(name for name in fired if name in shown.highest)])
     return columns | {"panel": shown.panel, "ayes": len(fired), "voters": len(shown.values), "likeness": likeness}
@@ -162,4 +161,7 @@ def _searchable(incident: Incident) -> dict[str, object]:
 
 def _hosts(incident: Incident) -> set[str]:
     ends = [end for sample in incident.samples for end in (sample.src, sample.dst)]
+    if picture := incident.picture:
+        ends += [*picture.hosts, *(host for host, _ in picture.answered)]
+        ends += [end for link in picture.links for end in (link.src, link.dst) if end]
     return {host.lower() for host in (*ends, *incident.names, *incident.names.values())}

@@ -28,6 +28,10 @@ class Given(NamedTuple):
     def verdict(self) -> str:
         return "malicious" if self.malicious else "benign"
 
+    @property
+    def is_on_flow(self) -> bool:
+        return self.summary == A_FLOW
+
 
 class Labels:
     def __init__(self, database: Database) -> None:
@@ -62,7 +66,7 @@ class Labels:
 
     def give_to_flow(self, label: "Label") -> None:
         with self._database.transaction():
-            self._add(label.about, label.malicious, "", A_FLOW, encode(label.findings), encode(label.allow))
+            self._add(label.about, label.malicious, "", A_FLOW, encode(label.findings))
 
     def undo(self, about: str) -> Given:
         """Take back the latest label on a thing, and return it. If there was one before, that stands again."""
@@ -74,7 +78,7 @@ class Labels:
             self._hide_if_benign(about)
         return undone
 
-    def _add(self, about: str, malicious: bool, note: str, summary: str, findings: str, allow: str) -> None:
+    def _add(self, about: str, malicious: bool, note: str, summary: str, findings: str, allow: str = "null") -> None:
         same = "SELECT note FROM standing WHERE about = ? AND malicious = ? AND findings = ? AND allow = ?"
         if (earlier_note := self._database.value(same, about, malicious, findings, allow)) is not None:
             self._remove_latest(about)  # so that saying it twice does not take two undoings

@@ -1,0 +1,201 @@
+"""The review server, over loopback."""
+
+import csv
+import http.client
+import io
+import re
+import signal
+import subprocess
+import sys
+from urllib.parse import urlencode, urlsplit
+
+import pytest
+from hostile import FORMULA, hostile_traffic
+from test_cli import run
+from traffic import CLIENT, SERVER, scan
+from werkzeug.test import Client
+
+from netsentinel import analyze
+from netsentinel.inputs import Inputs
+from netsentinel.pipeline import Pipeline
+from netsentinel.review import pages
+from netsentinel.review.guard import Guard
+from netsentinel.review.server import LOOPBACK, application
+from netsentinel.rules.loader import load_rules
+from netsentinel.settings import Settings
+from netsentinel.store import Store
+
+SCAN = scan(range(1, 301))
+
+
+class Visitor:
+    def __init__(self, state):
+        self.state, self.client = state, Client(Guard(application(state), "secret", LOOPBACK))
+
+    def get(self, path="", status=200, **arguments):
+        response = self.client.get(f"/secret/{path}", query_string=arguments)
+        assert response.status_code == status, response.text
+        return response.text
+
+    def post(self, path, status=303, **form):
+        response = self.client.post(f"/secret/{path}", data=form)
+        assert response.status_code == status, response.text
+        return response
+
+    def listed(self, path="", **filters):
+        return re.findall(r'data-id="(\w+)"', self.get(path, **filters))
+
+    def labels(self):
+        with Store(self.state) as store:
+            return store.labels.given()
+
+    def undo(self, label, status=303):
+        self.post("undo", status, about=label.about, time=label.time)
+
+
+@pytest.fixture
+def office(sample, tmp_path):
+    """A visitor, and the sample's incidents by their first source."""
+    incidents = analyze(sample, state=tmp_path).incidents
+    return Visitor(tmp_path), {each.source or "flood": each.id for each in incidents}
+
+
+def test_filters_narrow_the_list(office, monkeypatch):
+    visitor, ids = office
+    assert visitor.listed() == list(ids.values())
+    assert visitor.listed(level="lead") == [ids["198.51.100.7"]]
+    assert visitor.listed(behaviour="port-scan", level="alert") == [ids["10.1.1.23"]]
+    assert visitor.listed(since="2026-01-05T09:16", until="2026-01-05T09:18") == [ids["flood"]]
+    assert set(visitor.listed("host", host="10.1.2.80")) == {ids["flood"], ids["198.51.100.7"], ids["10.1.1.27"]}
+    assert "No incident matches" in visitor.get(host="10.9.9.9")
+    monkeypatch.setattr(pages, "PAGE", 3)
+    assert visitor.listed() + visitor.listed(page=2) == list(ids.values())
+
+
+def test_an_incident_leads_to_its_neighbours(office):
+    visitor, ids = office
+    first, second, third, _ = ids.values()
+    assert re.findall(r'incidents/(\w+)" data-key="[jk]"', visitor.get(f"incidents/{second}")) == [first, third]
+    visitor.post(f"incidents/{second}/label", verdict="benign")
+    assert re.findall(r'incidents/(\w+)" data-key="[jk]"', visitor.get(f"incidents/{second}")) == [first, third]
+
+
+def test_a_label_shows_what_it_moved_and_is_undone_once(office):
+    visitor, ids = office
+    scanner, trust = ids["10.1.1.23"], visitor.get("detectors")
+    visitor.post(f"incidents/{scanner}/label", verdict="malicious")
+    back = visitor.post(
+        f"incidents/{scanner}/label", verdict="benign", note="Ours", back="/secret/?level=alert&undone=x"
+    )
+    assert back.location == f"/secret/?level=alert&labelled={scanner}"
+    moved = visitor.get(labelled=scanner)
+    assert 'class="fell"' in moved and "198.51.100.7 probed" in moved[moved.index('class="others"') :].split("</dd>")[0]
+    assert scanner not in visitor.listed() and visitor.listed(show="benign") == [scanner]
+    assert scanner in visitor.listed("host", host="10.1.1.23") and "Ours" in visitor.get("labels")
+    assert visitor.get("detectors") != trust
+
+    (label,) = visitor.labels()
+    visitor.undo(label)
+    visitor.undo(label, status=409)
+    assert [each.verdict for each in visitor.labels()] == ["malicious"] and scanner in visitor.listed()
+    visitor.undo(*visitor.labels())
+    assert visitor.get("detectors") == trust
+
+
+def test_an_allowlist_entry_holds_however_the_incident_grows(lab):
+    (incident,) = lab.analyze(SCAN).incidents
+    visitor, grown = Visitor(lab.out), scan(range(1, 5001), pace=0.005) + scan(range(1, 301), 90, client="10.0.0.2")
+    visitor.post(f"incidents/{incident.id}/allow", src=CLIENT, dst=SERVER, reason="Our scanner")
+    result = lab.analyze(grown)
+    assert [each.source for each in result.incidents] == ["10.0.0.2"] and result.allowed == {"Our scanner": 5000}
+    assert "Our scanner" in visitor.get("labels")
+
+    running = Pipeline(load_rules(), Settings())
+    with Store(lab.out) as store, Inputs(lab.input) as source:
+        running.teach(store.labels.lessons())  # as the daemon does when the labels change
+        for batch in source:
+            running.feed(batch)
+    assert running.incidents() == result.incidents
+
+    visitor.undo(*visitor.labels())
+    assert {each.source for each in lab.analyze(grown).alerts} == {CLIENT, "10.0.0.2"}
+
+
+def test_allowing_an_incident_brings_up_no_other_in_its_place(office, sample):
+    visitor, ids = office
+    for id in ids.values():
+        form = visitor.get(f"incidents/{id}").split('id="allow"')[1]
+        visitor.post(
+            f"incidents/{id}/allow", reason="Known", **dict(re.findall(r'name="(src|dst|port)" value="(.*?)"', form))
+        )
+        left = analyze(sample, state=visitor.state).incidents
+        assert {each.id for each in left} == set(ids.values()) - {label.about for label in visitor.labels()}
+
+
+def test_mistakes_are_named_and_change_nothing(office):
+    visitor, ids = office
+    path = f"incidents/{ids['flood']}"
+    assert "whole network" in visitor.post(f"{path}/allow", 400, reason="All", port="80").text
+    assert "dst: " in visitor.post(f"{path}/allow", 400, reason="Typo", dst="10.1.2").text
+    assert "reason: " in visitor.post(f"{path}/allow", 400, reason=" ", dst="10.1.2.80").text
+    visitor.post(f"{path}/label", 400, verdict="perhaps")
+    visitor.get(f"{path}/label", 405, verdict="benign")
+    assert "no incident 0000" in visitor.get("incidents/0000", 404)
+    for wrong in ({"since": "yesterday"}, {"page": "0"}, {"page": "9" * 30}, {"level": "high"}):
+        visitor.get("", 400, **wrong)
+    assert visitor.labels() == []
+    assert visitor.post(f"{path}/label", verdict="benign", back="//example.com/").location.startswith("/secret/?")
+
+
+def test_a_spreadsheet_runs_nothing_in_the_export(lab):
+    incident = lab.analyze(hostile_traffic()).incidents[0]
+    visitor = Visitor(lab.out)
+    visitor.post(f"incidents/{incident.id}/label", verdict="malicious", note=FORMULA + "\r\n=2")
+    text = visitor.get("incidents.csv")
+    (row,) = csv.DictReader(io.StringIO(text))
+    assert row["id"] == incident.id and row["note"] == "'=1+1;'@sum(1)\\r\\n=2"
+    for delimiter in ",;":
+        cells = [cell for line in csv.reader(io.StringIO(text), delimiter=delimiter) for cell in line]
+        assert not any(cell.startswith(tuple("=+-@")) for cell in cells)
+
+
+def test_the_command_serves_only_its_own_pages_with_its_token(lab):
+    (incident,) = lab.analyze(SCAN).incidents
+    command = [sys.executable, "-m", "netsentinel", "review", "--state", lab.out]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as server:
+        try:
+            url = urlsplit(server.stdout.readline().split()[1])
+
+            def ask(path, **headers):
+                """The statuses of reading and of labelling."""
+                headers = {name.replace("_", "-"): value for name, value in headers.items()}
+                headers["Content-Type"], statuses = "application/x-www-form-urlencoded", []
+                for method, page in (("GET", ""), ("POST", f"incidents/{incident.id}/label")):
+                    connection = http.client.HTTPConnection(url.netloc)
+                    connection.request(method, path + page, urlencode({"verdict": "benign"}), headers)
+                    statuses.append(connection.getresponse().status)
+                    connection.close()
+                return statuses
+
+            assert url.hostname == "127.0.0.1"
+            for path in ("/", "/wrong/", f"{url.path[:-2]}/", "/%C3%A9/"):
+                assert ask(path) == [403, 403]
+            for name in ("example.com", f"example.com:{url.port}", "127.0.0.1.example.com", ""):
+                assert ask(url.path, Host=name) == [403, 403]
+            for origin in ("http://example.com", "null", "http://127.0.0.1:1"):
+                assert ask(url.path, Origin=origin) == [403, 403]
+            for site in ("cross-site", "same-site"):
+                assert ask(url.path, Sec_Fetch_Site=site) == [403, 403]
+            assert Visitor(lab.out).labels() == []
+            assert ask(url.path, Host="localhost:9000", Origin="http://localhost:9000") == [200, 303]
+            assert "address already in use" in run("review", "--state", lab.out, "--port", url.port).stderr
+        finally:
+            server.send_signal(signal.SIGTERM)
+        assert server.wait() == 0 and "Traceback" not in server.stderr.read()
+
+
+def test_it_needs_a_state_folder(tmp_path):
+    assert "nothing is stored" in run("review", "--state", tmp_path).stderr
+    with Store(tmp_path, create=True):
+        visitor = Visitor(tmp_path)
+    assert "Nothing to review" in visitor.get() and "Nothing is in doubt" in visitor.get("queue")
