@@ -35,11 +35,12 @@ def page(browser):
 
 
 @contextmanager
-def reviewing(state):
+def reviewing(state, page):
     command = [sys.executable, "-m", "netsentinel", "review", "--state", state]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
         try:
             yield server.stdout.readline().split()[1]
+            page.goto("about:blank")  # it may still be loading its icon
         finally:
             server.terminate()
 
@@ -56,7 +57,7 @@ def ranking(page):
 
 def test_a_label_by_keyboard_changes_the_ranking_and_undo_restores_it(page, sample, tmp_path):
     first, second, *rest = ids = [each.id for each in analyze(sample, state=tmp_path).incidents]
-    with reviewing(tmp_path) as url:
+    with reviewing(tmp_path, page) as url:
         page.goto(url)
         assert ranking(page) == ids
         page.keyboard.type("jjk")
@@ -79,7 +80,7 @@ def test_a_label_by_keyboard_changes_the_ranking_and_undo_restores_it(page, samp
 
 def test_the_queue_moves_on_after_an_allowlist_entry(page, sample, tmp_path):
     analyze(sample, state=tmp_path)
-    with reviewing(tmp_path) as url:
+    with reviewing(tmp_path, page) as url:
         page.goto(url + "queue")
         asked = page.locator("article").get_attribute("id")
         page.keyboard.type("aOur probe")
@@ -91,9 +92,9 @@ def test_the_queue_moves_on_after_an_allowlist_entry(page, sample, tmp_path):
 
 
 def test_a_script_in_a_dns_name_stays_text(browser, lab):
-    (incident,) = lab.analyze(hostile_traffic()).incidents
+    (incident,) = (each for each in lab.analyze(hostile_traffic()).incidents if each.query)
     page = browser.new_page(bypass_csp=True)  # escaping must hold by itself
-    with reviewing(lab.out) as url:
+    with reviewing(lab.out, page) as url:
         page.goto(f"{url}incidents/{incident.id}")
         page.get_by_label("Note").fill(SCRIPT)
         page.get_by_role("button", name="Malicious").click()
@@ -111,7 +112,7 @@ def test_every_page_fits_the_window_and_asks_nobody_else(page, sample, tmp_path,
     asked, report = [], (tmp_path / "report.html").as_uri()
     page.set_viewport_size({"width": width, "height": 800})
     page.on("request", lambda request: asked.append(request.url))
-    with reviewing(tmp_path) as url:
+    with reviewing(tmp_path, page) as url:
         for address in (
             report,
             *(url + path for path in ("", "queue", "detectors", "labels", f"incidents/{incident.id}")),

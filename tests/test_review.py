@@ -129,7 +129,9 @@ def test_allowing_an_incident_brings_up_no_other_in_its_place(office, sample):
             f"incidents/{id}/allow", reason="Known", **dict(re.findall(r'name="(src|dst|port)" value="(.*?)"', form))
         )
         left = analyze(sample, state=visitor.state).incidents
-        assert {each.id for each in left} == set(ids.values()) - {label.about for label in visitor.labels()}
+        allowed = {label.about for label in visitor.labels()}
+        assert [each.sentence for each in left if each.id not in ids.values()] == []
+        assert {each.id for each in left} == set(ids.values()) - allowed
 
 
 def test_mistakes_are_named_and_change_nothing(office):
@@ -152,7 +154,8 @@ def test_a_spreadsheet_runs_nothing_in_the_export(lab):
     visitor = Visitor(lab.out)
     visitor.post(f"incidents/{incident.id}/label", verdict="malicious", note=FORMULA + "\r\n=2")
     text = visitor.get("incidents.csv")
-    (row,) = csv.DictReader(io.StringIO(text))
+    row, *_ = rows = list(csv.DictReader(io.StringIO(text)))
+    assert any(each["names"].startswith("'=1+1") for each in rows)
     assert row["id"] == incident.id and row["note"] == "'=1+1;'@sum(1)\\r\\n=2"
     for delimiter in ",;":
         cells = [cell for line in csv.reader(io.StringIO(text), delimiter=delimiter) for cell in line]

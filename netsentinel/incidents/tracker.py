@@ -162,7 +162,9 @@ class Tracker:
             [episode for episode in case.episodes if episode.jury.behaviour.behaviour == also.behaviour]
             for also in incident.also
         )
-        return [News(incident, ids - {incident.id}, over, tuple(explain(part, self._sensor) for part in parts))]
+        return [
+            News(incident, ids - {incident.id}, over, tuple(explain(part, self._sensor, self._home) for part in parts))
+        ]
 
     def _open_holders(self, role: Role, clock: int) -> list[Episode]:
         holders = [episode for episode in self._holders.pop(role, []) if episode.is_open(clock)]

@@ -1,6 +1,6 @@
 """What users type: the filters of the list, and an allowlist entry."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from datetime import UTC, datetime, timedelta
 from ipaddress import ip_address
 from typing import Any
@@ -55,13 +55,13 @@ def _time(text: str) -> int:
     return (when.replace(tzinfo=when.tzinfo or UTC) - moment(0)) // timedelta(microseconds=1)
 
 
-def entry_in(form: Mapping[str, str], incident: Incident) -> dict[str, Any]:
-    """As the settings would have it."""
+def entry_in(form: Mapping[str, str], incident: Incident, last_resorts: Iterable[str]) -> dict[str, Any]:
+    """As the settings would have it. The last resorts are covered too, or they would report what no other now does."""
     entry: dict[str, Any] = {name: form.get(name, "").replace(",", " ").split() for name in LISTS}
     if not (entry["src"] or entry["dst"] or entry["domain"]):
         abort(400, "Give a source, a target or a domain. Without one, the entry would cover the whole network.")
     if form.get("scope") != "all":
-        entry["behaviour"] = [incident.behaviour, *(also.behaviour for also in incident.also)]
+        entry["behaviour"] = sorted({incident.behaviour, *(also.behaviour for also in incident.also), *last_resorts})
     entry |= {name: form.get(name, "").strip() for name in ("until", "reason")}
     entry = {name: value for name, value in entry.items() if value}
     try:

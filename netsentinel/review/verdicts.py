@@ -25,7 +25,8 @@ def label(id: str) -> Response:
 @verdicts.post("/incidents/<id>/allow")
 def allow(id: str) -> Response:
     incident = stored(id).incident
-    entry = entry_in(request.form, incident)
+    behaviours = (jury.behaviour for jury in store().panels.juries())
+    entry = entry_in(request.form, incident, (each.behaviour for each in behaviours if each.last_resort))
     store().labels.give(incident.id, False, entry["reason"], entry)
     return _back(labelled=incident.id)
 
