@@ -1,6 +1,5 @@
 """The report and the review page, in Chromium."""
 
-import shutil
 import subprocess
 import sys
 from contextlib import contextmanager
@@ -8,19 +7,17 @@ from contextlib import contextmanager
 import pytest
 from hostile import SCRIPT, hostile_traffic
 from playwright.sync_api import expect, sync_playwright
+from receivers import program
 
 from netsentinel import analyze
 from netsentinel.store import Store
 
-CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
-
-pytestmark = pytest.mark.skipif(not CHROMIUM, reason="chromium is not installed")
-
 
 @pytest.fixture(scope="module")
 def browser():
+    chromium = program("chromium")
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=CHROMIUM)
+        yield playwright.chromium.launch(executable_path=chromium)
 
 
 @pytest.fixture

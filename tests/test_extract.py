@@ -1,11 +1,11 @@
 """An incident's packets, as another program reads them back."""
 
-import shutil
 import subprocess
 
 import dpkt
 import pytest
 from frames import LINKS, TUNNELS, fragments, pcapng
+from receivers import program
 from test_cli import run
 from traffic import CLIENT, SERVER, SESSION, START, browsing, exchange, host, pcap, scan, udp
 
@@ -13,7 +13,6 @@ from netsentinel import analyze
 from netsentinel.capture import reader
 
 SCAN = scan(range(1, 301), time=10)
-needs_tshark = pytest.mark.skipif(not shutil.which("tshark"), reason="tshark is not installed")
 
 
 def extract(lab, incident, *more, capture=None):
@@ -35,7 +34,7 @@ def in_order(packets):
 
 
 def tshark(path, *options):
-    return subprocess.run(["tshark", "-nr", path, *options], capture_output=True, text=True, check=True).stdout
+    return subprocess.run([program("tshark"), "-nr", path, *options], capture_output=True, text=True, check=True).stdout
 
 
 def test_it_takes_the_scan_with_its_answers_and_nothing_else(lab):
@@ -84,7 +83,6 @@ def test_the_home_and_the_filter_of_the_analysis_are_remembered(lab, tmp_path):
     assert extracted(lab, calls + unread, **options) == in_order(calls)
 
 
-@needs_tshark
 def test_tshark_reads_several_link_types(lab):
     probes = [frame for _, frame in scan(range(1, 101), script=">S")]
     frames = [LINKS["cooked"][1](frame) if n % 2 else frame for n, frame in enumerate(probes)]
@@ -93,7 +91,6 @@ def test_tshark_reads_several_link_types(lab):
     assert tshark(lab.out / "one.pcapng", "-Tfields", "-etcp.dstport").split() == [str(n) for n in range(1, 101)]
 
 
-@needs_tshark
 def test_each_incident_of_the_sample_is_what_tshark_finds(lab, sample):
     wanted = {"10.1.1.23": "ip.addr == 10.1.1.23 && ip.addr == 10.1.2.10", "198.51.100.7": "ip.addr == 198.51.100.7"}
     for incident in (each for each in analyze(sample, lab.out).incidents if each.source in wanted):

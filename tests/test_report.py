@@ -1,7 +1,6 @@
 """report.html, and the data behind its pictures."""
 
 import re
-import shutil
 import subprocess
 from collections import Counter
 from dataclasses import replace
@@ -11,6 +10,7 @@ import pytest
 from days import conn_log, noise, office
 from hypothesis import given
 from hypothesis import strategies as st
+from receivers import program
 from test_behaviours import ATTACKS
 from traffic import START, browsing, exchange, host, pcap, scan, syn_flood
 
@@ -126,7 +126,6 @@ def test_a_histogram_counts_all_in_few_bins_in_any_order(parts):
 
 
 @pytest.mark.parametrize("client, server", [("10.0.0.1", "10.0.1.1"), ("2001:db8::1", "2001:db8::2")])
-@pytest.mark.skipif(not shutil.which("tshark"), reason="tshark is not installed")
 def test_the_filters_find_its_traffic(lab, client, server):
     attack, who = scan(range(1, 301), time=5, client=client, server=server), {"client": client, "server": server}
     (alert,) = lab.analyze(attack + browsing(20) + exchange(">S <SA >A", 900, **who)).alerts
@@ -134,9 +133,9 @@ def test_the_filters_find_its_traffic(lab, client, server):
     def lines(*command):
         return len(subprocess.run(command, cwd=lab.out, capture_output=True, check=True).stdout.splitlines())
 
-    assert lines("tshark", "-nr", lab.input, "-Y", pivots(alert)["Wireshark"]) == 600
+    assert lines(program("tshark"), "-nr", lab.input, "-Y", pivots(alert)["Wireshark"]) == 600
     assert lines("sh", "-c", pivots(alert)["Zeek"]) == 300
     one_port = pivots(replace(alert, port=80))
-    assert lines("tshark", "-nr", lab.input, "-Y", one_port["Wireshark"]) == 2
+    assert lines(program("tshark"), "-nr", lab.input, "-Y", one_port["Wireshark"]) == 2
     assert lines("sh", "-c", one_port["Zeek"]) == 1
     assert f"earliest={START + 5} " in one_port["Splunk"] and '>= "2023-11-14T22:13:25Z"' in one_port["Elastic"]
