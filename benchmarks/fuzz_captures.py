@@ -167,7 +167,7 @@ def main() -> None:
                             raise
                 if time.monotonic() > deadline:
                     break
-            print(f"{target}, rounds {args.first} to {seed}: {dict(totals.most_common())}", flush=True)
+            print(f"{target}, rounds {args.first} to {seed}: {dict(totals.most_common(18))}", flush=True)
 
 
 if __name__ == "__main__":
