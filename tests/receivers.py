@@ -7,7 +7,6 @@ import socket
 import subprocess
 import tempfile
 import threading
-import time
 import urllib.request
 from dataclasses import replace
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -17,6 +16,7 @@ from typing import NamedTuple
 import numpy as np
 import pytest
 import yaml
+from sensors import id_of, until
 
 from netsentinel.configuration import configure
 from netsentinel.consensus.labels import Finding
@@ -26,14 +26,6 @@ PLUGINS = Path(__file__).parents[1] / "plugins"
 NOBODY = 65534
 HOSTILE = 'x"}\n{"delete":{"_id":"1"}}\r\n<0>1 - - - - - - 12 \x00\x1b[2J\x7f\t\\x41\u2028\u00e9\ud800'
 ARRIVES_AS = HOSTILE.replace("\ud800", "?")
-
-
-def eventually(condition, patience=60):
-    deadline = time.monotonic() + patience
-    while not (value := condition()):
-        assert time.monotonic() < deadline, "waited in vain"
-        time.sleep(0.02)
-    return value
 
 
 def program(name):
@@ -59,10 +51,6 @@ def with_outputs(folder, **outputs):
 
 def ids(*numbers):
     return [f"{number:012x}" for number in numbers]
-
-
-def id_in(event):
-    return event["alert"]["metadata"]["incident"][0]
 
 
 def made_up(number, **changes):
@@ -123,7 +111,7 @@ class Web:
         self._server.server_close()
 
     def ids(self):
-        return [id_in(json.loads(request.body)) for request in self.accepted]
+        return [id_of(json.loads(request.body)) for request in self.accepted]
 
 
 class Server:
@@ -145,7 +133,7 @@ class Server:
         with (self.folder / "console").open("ab") as console:
             place = {"env": os.environ | self.environment, "cwd": self.folder, **self.account}
             self._process = subprocess.Popen(self.command, stdout=console, stderr=console, **place)
-        eventually(lambda: self._process.poll() is not None or self._is_up(), patience=300)
+        until(lambda: self._process.poll() is not None or self._is_up(), patience=300)
         assert self._process.poll() is None, (self.folder / "console").read_text()
 
     def kill(self):
@@ -197,7 +185,7 @@ class Rsyslog(Server):
         return [(*row[:6], json.loads(row[6])) for row in rows]
 
     def ids(self):
-        return [id_in(message[-1]) for message in self.messages()]
+        return [id_of(message[-1]) for message in self.messages()]
 
 
 class OpenSearch(Server):

@@ -19,15 +19,14 @@ from receivers import (
     ARRIVES_AS,
     HOSTILE,
     Web,
-    eventually,
     free_port,
-    id_in,
     ids,
     made_up,
     raise_alerts,
     settings_file,
     with_outputs,
 )
+from sensors import id_of, until
 from traffic import scan
 
 from netsentinel import NetSentinelError, analyze
@@ -300,7 +299,7 @@ def test_a_file_gets_whole_lines_and_may_be_rotated(store, tmp_path):
     first, _, second = path.rename(tmp_path / "old").read_text().splitlines()
     raise_alerts(store, [3])
     rounds.run()
-    assert [id_in(json.loads(line)) for line in (first, second, path.read_text())] == ids(1, 2, 3)
+    assert [id_of(json.loads(line)) for line in (first, second, path.read_text())] == ids(1, 2, 3)
     assert not path.stat().st_mode & stat.S_IRWXO
 
 
@@ -339,13 +338,13 @@ def test_a_hung_receiver_holds_up_no_other_output_and_no_reload(store, tmp_path)
         outputs = {"hung": {"webhook": hung.url}, "well": {"webhook": well.url}}
         with Delivery(store.folder, with_outputs(tmp_path, **outputs)) as delivery:
             raise_alerts(store, [1])
-            eventually(lambda: hung.requests and well.ids())
+            until(lambda: hung.requests and well.ids())
             delivery.reload(with_outputs(tmp_path, **outputs, added={"webhook": added.url}))
             raise_alerts(store, [2])
-            eventually(lambda: added.ids() and len(well.ids()) == 2)
+            until(lambda: added.ids() and len(well.ids()) == 2)
             assert len(hung.requests) == 1 and not hung.accepted
             released.set()
-            eventually(lambda: len(hung.ids()) == 2)
+            until(lambda: len(hung.ids()) == 2)
     assert (hung.ids(), well.ids(), added.ids()) == (ids(1, 2), ids(1, 2), ids(2))
 
 
@@ -354,12 +353,12 @@ def test_a_mended_address_gets_the_backlog_and_a_stop_sends_the_last_alert(store
         wrong = with_outputs(tmp_path, out={"webhook": f"http://127.0.0.1:{free_port()}/{SECRET}"})
         with Delivery(store.folder, wrong) as delivery:
             raise_alerts(store, [1])
-            trouble = eventually(lambda: delivery.troubles)["output out"]
+            trouble = until(lambda: delivery.troubles)["output out"]
             assert "connection refused" in trouble and SECRET not in trouble
             monkeypatch.setattr(service, "POLL", 600)
             monkeypatch.setattr(service, "PARTING", 60)
             delivery.reload(with_outputs(tmp_path, out={"webhook": web.url}))
-            eventually(lambda: not delivery.troubles)
+            until(lambda: not delivery.troubles)
             raise_alerts(store, [2])
     assert web.ids() == ids(1, 2)
 
@@ -402,7 +401,7 @@ def test_analyze_sends_only_when_asked_and_only_what_is_new(sample, tmp_path, mo
         assert failed.exit_code == 1 and "ALERT" in failed.output and "0 alerts to second, and 3 not" in failed.output
         second.answer = lambda request: 200
         assert sending(*words, "--send").exit_code == 0
-    written = [id_in(json.loads(line)) for line in (tmp_path / "out/eve.json").read_text().splitlines()]
+    written = [id_of(json.loads(line)) for line in (tmp_path / "out/eve.json").read_text().splitlines()]
     assert first.ids() == written and sorted(second.ids()) == sorted(written)
 
 

@@ -8,7 +8,8 @@ import numpy as np
 import polars as pl
 import pytest
 from click.testing import CliRunner
-from receivers import PLUGINS, eventually, id_in, ids, raise_alerts, settings_file, with_outputs
+from receivers import PLUGINS, ids, raise_alerts, settings_file, with_outputs
+from sensors import id_of, until
 
 from netsentinel import NetSentinelError, analyze, checkpoint, plugins
 from netsentinel.cli import main
@@ -149,15 +150,15 @@ def test_an_output_that_raises_is_disabled_and_loses_nothing(tmp_path, monkeypat
     with Store(tmp_path, create=True) as store, Delivery(store.folder, settings) as delivery:
         Output.is_down = True
         raise_alerts(store, [1])
-        assert "ConnectionError" in eventually(lambda: delivery.troubles)["output theirs"]
+        assert "ConnectionError" in until(lambda: delivery.troubles)["output theirs"]
         Output.is_down = False
-        eventually(lambda: not delivery.troubles)
+        until(lambda: not delivery.troubles)
         raise_alerts(store, [2], sentence="poison")
         raise_alerts(store, [3])
-        trouble = eventually(lambda: delivery.troubles)["output theirs"]
+        trouble = until(lambda: delivery.troubles)["output theirs"]
         assert "the plugin faulty raised KeyError" in trouble and "disabled" in trouble and "hunter2" not in trouble
         assert len(Output.sent) == 1
         delivery.reload(settings)
-        eventually(lambda: len(Outbox(store, "theirs").after(0)) == 1)
-    assert [id_in(event) for event in Output.sent] == ids(1, 3)
-    assert sorted(id_in(json.loads(path.read_text())) for path in (tmp_path / "alerts").iterdir()) == ids(1, 2, 3)
+        until(lambda: len(Outbox(store, "theirs").after(0)) == 1)
+    assert [id_of(event) for event in Output.sent] == ids(1, 3)
+    assert sorted(id_of(json.loads(path.read_text())) for path in (tmp_path / "alerts").iterdir()) == ids(1, 2, 3)

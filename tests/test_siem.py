@@ -1,9 +1,11 @@
 """The integrations in plugins/, with the real programs where they can be had."""
 
 import configparser
+import gzip
 import json
 import re
 import socket
+import subprocess
 from xml.etree import ElementTree
 
 import pytest
@@ -16,13 +18,14 @@ from receivers import (
     PLUGINS,
     OpenSearch,
     Rsyslog,
-    eventually,
-    id_in,
     ids,
     made_up,
+    program,
     raise_alerts,
+    settings_file,
     with_outputs,
 )
+from sensors import Sensor, id_of, until
 
 from netsentinel import analyze
 from netsentinel.configuration import configure
@@ -63,15 +66,15 @@ def test_rsyslog_gets_each_alert_as_one_message_through_an_outage(store, tmp_pat
         settings = with_outputs(tmp_path, out=output | {"syslog": f"{scheme}://127.0.0.1:{rsyslog.port}"})
         with Delivery(store.folder, settings) as delivery:
             raise_alerts(store, range(3), sentence=HOSTILE)
-            eventually(lambda: len(rsyslog.ids()) == 3 and is_empty(store))
+            until(lambda: len(rsyslog.ids()) == 3 and is_empty(store))
             rsyslog.kill()
             raise_alerts(store, range(3, 6), sentence=HOSTILE)
-            assert "connection refused" in eventually(lambda: delivery.troubles)["output out"]
+            assert "connection refused" in until(lambda: delivery.troubles)["output out"]
             rsyslog.start()
-            eventually(lambda: len(rsyslog.ids()) >= 6 and is_empty(store))
+            until(lambda: len(rsyslog.ids()) >= 6 and is_empty(store))
     assert sorted(rsyslog.ids()) == ids(*range(6))
-    for priority, version, time, host, program, kind, received in rsyslog.messages():
-        assert (priority, version, program, kind) == ("local0.notice", "1", "netsentinel", "alert")
+    for priority, version, time, host, app, kind, received in rsyslog.messages():
+        assert (priority, version, app, kind) == ("local0.notice", "1", "netsentinel", "alert")
         assert (time, host) == (received["timestamp"].replace("+0000", "+00:00"), socket.gethostname())
         assert received["alert"]["metadata"]["netsentinel_summary"] == [ARRIVES_AS]
 
@@ -81,8 +84,34 @@ def test_rsyslog_refusing_our_lack_of_a_certificate_is_a_failure(store, tmp_path
         settings = with_outputs(tmp_path, out={"syslog": f"tls://127.0.0.1:{rsyslog.port}", "ca": "CAFile"})
         with Delivery(store.folder, settings) as delivery:
             raise_alerts(store, [1])
-            eventually(lambda: delivery.troubles or is_empty(store))
+            until(lambda: delivery.troubles or is_empty(store))
     assert not is_empty(store) and not rsyslog.ids()
+
+
+def test_from_suricata_through_the_sensor_to_rsyslog(sample, tmp_path, monkeypatch):
+    """rsyslog is down while the attacks go on, and comes back only after the sensor has been killed."""
+    suricata = [program("suricata"), "-c", "suricata.yaml", "-r", "office.pcap", "-l", ".", "-k", "none"]
+    monkeypatch.chdir(tmp_path)  # a socket's path must be short
+    (tmp_path / "office.pcap").write_bytes(gzip.decompress(sample.read_bytes()))
+    fragment = (PLUGINS / "suricata/netsentinel.yaml").read_text()
+    (tmp_path / "suricata.yaml").write_text(fragment.replace("/run/netsentinel/", ""))
+    with (
+        Rsyslog(tmp_path) as rsyslog,
+        Sensor(tmp_path, "--socket", "eve.sock", "--config", settings_file(tmp_path)) as sensor,
+    ):
+        rsyslog.kill()
+        settings_file(tmp_path, outputs={"siem": {"syslog": f"tcp://127.0.0.1:{rsyslog.port}"}})
+        sensor.reload()
+        subprocess.run([*suricata, "--runmode", "single"], check=True, capture_output=True)
+        until(lambda: len(sensor.alerts()) == 3 and "output siem" in sensor.status())
+        sensor.kill()
+        rsyslog.start()
+        sensor.start()
+        until(lambda: len(rsyslog.ids()) >= 3)
+        sensor.stop()
+    logged = [each | {"host": socket.gethostname()} for each in sensor.alerts()]
+    assert sorted((message[-1] for message in rsyslog.messages()), key=id_of) == sorted(logged, key=id_of)
+    assert "connection refused; alerts wait in the store" in sensor.console()
 
 
 def dashboard():
@@ -102,13 +131,13 @@ def test_opensearch_indexes_each_alert_once_through_an_outage(store, tmp_path, o
         settings = with_outputs(tmp_path, out={"opensearch": cluster.url})
         with Delivery(store.folder, settings) as delivery:
             raise_alerts(store, range(500), sentence=HOSTILE)
-            eventually(lambda: len(Outbox(store, "out").after(0)) < 500)
+            until(lambda: len(Outbox(store, "out").after(0)) < 500)
             cluster.kill()
             raise_alerts(store, range(500, 600), sentence=HOSTILE)
-            eventually(lambda: delivery.troubles)
+            until(lambda: delivery.troubles)
         with Delivery(store.folder, settings) as delivery:
             cluster.start()
-            eventually(lambda: is_empty(store) and not delivery.troubles, patience=180)
+            until(lambda: is_empty(store) and not delivery.troubles, patience=180)
 
         output, poison = make_output(settings.outputs["out"]), made_up(9999, flows="many")
         refused = output.send([made_up(1), poison, *office[0].alerts])
@@ -120,7 +149,7 @@ def test_opensearch_indexes_each_alert_once_through_an_outage(store, tmp_path, o
         cluster.ask("POST", "/_refresh")
         hits = search(size=2000, version=True)["hits"]["hits"]
         expected = ids(*range(600)) + [alert.id for alert in office[0].alerts]
-        assert sorted(id_in(hit["_source"]) for hit in hits) == sorted(expected)
+        assert sorted(id_of(hit["_source"]) for hit in hits) == sorted(expected)
         assert {hit["_version"] for hit in hits} == {1}
         assert sum(hit["_source"]["alert"]["metadata"]["netsentinel_summary"] == [ARRIVES_AS] for hit in hits) == 600
         assert search(query={"term": {"dest_ip": "10.1.2.0/24"}})["hits"]["total"]["value"] == 3
