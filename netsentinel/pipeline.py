@@ -40,6 +40,7 @@ class Pipeline:
     def teach(self, labels: Sequence[Label]) -> None:
         """These take the place of all earlier labels. Call it between two calls of `feed`."""
         self.scorer.teach(labels)
+        self.tracker.retire({label.about for label in labels if not label.malicious})
 
     def incidents(self) -> list[Incident]:
         """Those that are over and those that are not, worst first."""
@@ -51,8 +52,7 @@ class Pipeline:
 
     def oddities(self) -> Counter[str]:
         """What was left out, as of the last call of `incidents`."""
-        late, evicted = self.scorer.context.late, self.scorer.evictions
-        return self.tracker.oddities() + Counter({"entries evicted from rule tables": evicted, "flows came late": late})
+        return self.tracker.oddities() + Counter({"entries evicted from rule tables": self.scorer.evictions})
 
     def _score(self, batch: Batch) -> Scored | None:
         return self.scorer.score(batch.events, batch.names)

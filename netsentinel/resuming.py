@@ -44,7 +44,7 @@ def leave(state: Path, pipeline: Pipeline, inputs: Inputs, resuming: bool) -> No
 
 
 class Continued(NamedTuple):
-    incidents: list[Incident]  # each under the id that it first alerted with, less those labelled benign
+    incidents: list[Incident]  # each under the id that it first alerted with
     new_alerts: list[Incident]
     absorbed: set[str]  # the ids of leads that have become part of these
 
@@ -54,9 +54,7 @@ def continued(state: Path, news: list[News]) -> Continued:
     with Store(state) as store:
         for incident, aliases, *_ in news:
             earlier = next(filter(store.incidents.is_alert, [incident.id, *sorted(aliases)]), None)
-            label = store.labels.on(earlier or incident.id)
-            if not label or label.malicious:
-                found.incidents.append(replace(incident, id=earlier or incident.id))
-                found.new_alerts.extend([incident] if incident.alert and not earlier else [])
-                found.absorbed.update({incident.id, *aliases} - {earlier or incident.id})
+            found.incidents.append(replace(incident, id=earlier or incident.id))
+            found.new_alerts.extend([incident] if incident.alert and not earlier else [])
+            found.absorbed.update({incident.id, *aliases} - {earlier or incident.id})
     return found

@@ -17,6 +17,7 @@ panels:
       when: {opens: true, exposed: false}
     learned: [midas-r, anoedge-l, anograph, mstream, memstream]
     lead_level: 0.9
+    quiet: 10m
     alerts: null
 
   # The atomic detectors of Gao et al.: six measures of each minute, and ladders on entropy.

@@ -39,10 +39,10 @@ panels:
     among: *dns
     yields_to: flood
     flows:
-      when: {proto: udp, packet_size: 120+}
+      when: {proto: udp, packet_size: 90+}
     rules:
       queries: {count: packets, over: 10m, at_least: [25, 50, 200], required: 50}
-      large: {share: packets, over: 10m, at_least: [0.2, 0.8], required: 0.2}
+      large: {share: packets, over: 10m, at_least: [0.2, 0.5, 0.8], required: 0.5}
       suricata: {value: suricata, at_least: 1}
     roles: *roles
 

@@ -14,11 +14,15 @@ panels:
     flows: &unwanted
       when: {outcome: [unanswered, refused, half-open, reply]}
     rules:
+      flows: {count: flows, over: 10s, at_least: [500, 2000], required: 500}
       # Clients back off when they fail. A hundred failures a second fill a default SYN backlog.
-      flows: {count: flows, over: 10s, at_least: [500, 1000, 2000], required: 1000}
+      hard: {count: flows, over: 10s, at_least: 1000}
+      # Clients that retry come again. Forged ones never do.
+      sources: {distinct: src, by: [dst, proto], over: 10s, at_least: 500}
       sustained: {count: flows, over: 1m, at_least: 5000}
       # A busy server has many failures too, but they are a small part of its traffic.
       failed: &mostly-failed {share: flows, over: 10s, at_least: [0.5, 0.9], required: 0.5}
+    signs: {of: [hard, sources], alert: 1}
     learned: &learned [midas-r, anoedge-l, anograph, mstream, memstream]
 
   # Forged or reflected traffic, which often lands on random ports.

@@ -18,6 +18,7 @@ panels:
       when: {outcome: [unanswered, refused], packets: 0-10}
       unless:
         - {proto: udp, src_port: 67, dst_port: 68}  # a DHCP server's offers
+        - {proto: tcp, dst_port: 7680}  # Windows looks for peers that have its updates
         - {exposed: true}  # the Internet sweeps every open network all day
     rules:
       # A name resolves to a few neighbouring addresses. Failing on dozens means walking the subnet.

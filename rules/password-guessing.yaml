@@ -7,32 +7,37 @@ resembles: >-
   Scripts that log in once for each command or file, a service that retries with a stale password, and clients that open
   a new connection for every small request.
 
-# A failed login is a short exchange, and each is the size of the last.
+# A failed login is a short exchange, and each is the size of the last. So is an application's steady use of its database,
+# so there must also be a sign that it is not routine.
 panels:
   login-guessing:
-    says: "{sources} tried to log in to {targets} on {ports} with {flows}"
+    says: &tried "{sources} tried to log in to {targets} on {ports} with {flows}"
     subject: &service [src, dst, proto, dst_port]
     among: &sessions
       when: {proto: tcp, outcome: completed, opens: true}
     yields_to: flood
-    flows:
+    flows: &logins
       # FTP, SSH, Telnet, rlogin, RDP, VNC and WinRM. A health check only connects, in fewer packets.
       when:
         - &short {dst_port: [21-23, 513, 3389, 5900-5903, 5985-5986], packets: 5+, bytes: 0-10000, reply_bytes: 0-20000}
         - {<<: *short, packets: 1+, closes: false}  # a server may take seconds to say no
     rules:
-      # A person mistypes three times. The Internet's bots try each open SSH server up to 200 times in ten minutes.
-      tries: {count: flows, over: 10m, at_least: [25, 50, 100, 300], required: 50, determined: 300}
-      fast: {count: flows, over: 1m, at_least: 20}
+      # A person mistypes three times, and a monitor logs in once a minute. The Internet's bots try each open SSH
+      # server a few hundred times, and move on.
+      tries: {count: flows, over: 1h, at_least: [40, 80, 300, 1000], required: 80, determined: 1000}
       alike: &alike
-        {share: flows, only: {when: {alike: true}}, over: 10m, at_least: [0.5, 0.8], required: 0.5, says: "{value} of one size"}
-      suricata: {value: suricata, at_least: 1}
+        {share: flows, only: {when: {alike: true}}, over: 1h, at_least: [0.5, 0.8], required: 0.5, says: "{value} of one size"}
+      fast: {count: flows, over: 1m, at_least: [20, 60], determined: 60}
+      unusual: &unusual {count: flows, over: 1h, times_usual: true, at_least: 5}
+      newcomer: &newcomer {value: began_after, at_least: 10m}
+      suricata: &suricata {value: suricata, at_least: 1}
+    signs: &signs {of: [fast, unusual, newcomer, suricata], lead: 1, alert: 1}
     learned: &learned [midas-r, anoedge-l, anograph, mstream, memstream]
     roles: &roles {scanner: 10, proxy: 10, backup: 10}
 
-  # Databases, mail, directories, and logins on other ports. Their regular clients make as many connections.
+  # Databases, mail, directories, and logins on other ports.
   service-guessing:
-    says: "{sources} tried to log in to {targets} on {ports} with {flows}"
+    says: *tried
     subject: *service
     among: *sessions
     yields_to: flood
@@ -42,14 +47,14 @@ panels:
         - {<<: *small, packets: 1+, closes: false}
       unless: {dst_port: [53, 80, 443, 3128, 8000, 8080, 8443]}
     rules:
-      # A monitor asks at most every few seconds.
-      tries: {count: flows, over: 10m, at_least: [100, 200, 300, 1000], required: 200, determined: 300}
+      # A monitor asks every ten seconds, and an application without a pool of connections a few times a second.
+      tries: {count: flows, over: 1h, at_least: [200, 400, 1000], required: 400, determined: 1000}
       alike: {<<: *alike, at_least: [0.7, 0.9], required: 0.7}
-      unusual: &unusual
-        {count: flows, over: 10m, times_usual: true, at_least: 5, required: 5, if_known: true}
-      fast: {count: flows, over: 1m, at_least: 300}
-      suricata: {value: suricata, at_least: 1}
-    signs: {of: [unusual, fast, suricata], alert: 1}  # with no history, the pace alone must show it
+      fast: {count: flows, over: 1m, at_least: 600, determined: 600}
+      unusual: *unusual
+      newcomer: *newcomer
+      suricata: *suricata
+    signs: *signs
     learned: *learned
     roles: *roles
 
@@ -62,10 +67,28 @@ panels:
     flows:
       when: {dst_port: [80, 443, 8000, 8080, 8443], packets: 4+, bytes: 0-10000, reply_bytes: 0-20000}
     rules:
-      fast: {count: flows, over: 1m, at_least: [100, 200], required: 100}
-      tries: {count: flows, over: 10m, at_least: [200, 300, 1000], required: 300, determined: 300}
+      tries: {count: flows, over: 1h, at_least: [200, 400, 1000], required: 400, determined: 1000}
       alike: {<<: *alike, at_least: [0.7, 0.9], required: 0.9}
+      pace: {count: flows, over: 1m, at_least: [40, 100], required: 100}
+      fast: {count: flows, over: 1m, at_least: 600, determined: 600}
       unusual: *unusual
-      suricata: {value: suricata, at_least: 1}
+      newcomer: *newcomer
+      suricata: *suricata
+    signs: *signs
     learned: *learned
     roles: *roles
+
+  # Each source tries too few passwords to be noticed.
+  distributed-guessing:
+    says: *tried
+    subject: [dst, proto, dst_port]
+    among:
+      when: {proto: tcp, outcome: completed, opens: true, dst_port: [21-23, 513, 3389, 5900-5903, 5985-5986]}
+    yields_to: [flood, login-guessing]
+    flows: *logins
+    rules:
+      tries: {count: flows, over: 10m, at_least: [200, 300, 1000], required: 300, determined: 1000}
+      sources: {distinct: src, over: 10m, at_least: [10, 30], required: 10}
+      alike: {<<: *alike, over: 10m}
+      unusual: {count: flows, over: 10m, times_usual: true, at_least: 5, required: 5}
+    learned: *learned

@@ -21,6 +21,7 @@ panels:
         - {proto: udp, dst_port: 33434-33534}  # traceroute tries a new port with each probe
         - {src_port: 1-32767, dst_port: 32768-65535}  # a server's late or unexpected word to its clients' ports
         - {proto: udp, packet_size: 256+}
+        - {proto: udp, dst_port: 49152+, packet_size: 60+}  # a call looks for a way through NAT
     rules:
       # A client needs a handful of ports on a server, and a broken one retries the same few.
       # The smallest common scan, nmap's fast mode, tries 100. The Internet's census takers try about as many.

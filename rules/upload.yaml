@@ -14,7 +14,9 @@ panels:
     subject: [src, dst]
     among:
       when: {direction: [outbound, external], outcome: [completed, unknown]}
-      unless: {midstream: true, src_port: 1-1023}  # a server's answer, taken for a client's request
+      unless:
+        - {midstream: true, src_port: 1-1023}  # a server's answer, taken for a client's request
+        - {proto: udp, dst_port: [3478-3481, 8801, 19302-19309]}  # a shared screen in a call
     yields_to: flood
     rules:
       # More than mail and photos.

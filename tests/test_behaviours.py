@@ -6,6 +6,8 @@ import pytest
 from days import DAY, DESKTOP, HOUR, OUTSIDER, SERVER, beat, conn_log, noise, office, probe, queries, session
 from traffic import host
 
+from netsentinel.store import Store
+
 T = 2.5 * HOUR  # by when there is history
 NEIGHBOURS = [host(n, "10.0.2.0") for n in range(1, 201)]
 
@@ -33,7 +35,7 @@ ATTACKS = {
         "beacon: 10.0.0.7 called 203.0.113.9 on port 80/tcp",
     ),
     "beacon that was there from the start": (
-        lambda: [session(time) for time in beat(0, 8, 90, jitter=0.2)],
+        lambda: [session(time, port=8081) for time in beat(0, 8, 90, jitter=0.2)],
         "beacon: 10.0.0.7 called 203.0.113.9",
     ),
     "hourly beacon on an odd port": (
@@ -43,6 +45,27 @@ ATTACKS = {
     "beacon of three flows a call": (
         lambda: [session(time + 3 * n) for time in beat(T, 5, 300) for n in range(3)],
         "beacon: 10.0.0.7 called 203.0.113.9 on port 443/tcp about every 5 min",
+    ),
+    "beacon of a GET and a POST": (
+        lambda: [session(time + n / 5, sent=500 + 900 * n) for time in beat(T, 5, 60) for n in range(2)],
+        "beacon: 10.0.0.7 called 203.0.113.9 on port 443/tcp about every 60 s, in 600 flows",
+    ),
+    "slow ssh guessing": (lambda: guesses(1200, 15, 22), "password-guessing: 10.0.0.7 tried to log in to 10.0.1.1"),
+    "guessing in bursts": (
+        lambda: [(row[0] + 1200 * n, *row[1:]) for n in range(8) for row in guesses(100, 1, 22)],
+        "password-guessing: 10.0.0.7 tried to log in to 10.0.1.1 on port 22/tcp with 800 flows",
+    ),
+    "guessing in the first hour": (
+        lambda: [(row[0] - T + 1200, *row[1:]) for row in guesses(2000, 0.25, 445, dst="10.0.1.2")],
+        "password-guessing: 10.0.0.7 tried to log in to 10.0.1.2 on port 445/tcp",
+    ),
+    "a few guesses from each of many": (
+        lambda: [row for n in range(40) for row in guesses(20, 25, 22, stranger(n))],
+        "password-guessing: 40 sources tried to log in to 10.0.1.1 on port 22/tcp with 800 flows",
+    ),
+    "gentle forged flood": (
+        lambda: [probe(T + n / 80, stranger(n), SERVER, 80) for n in range(9000)],
+        "flood: 9,000 sources flooded 10.0.1.1 on port 80/tcp with 9,000 flows",
     ),
     "beacon over udp": (
         lambda: [session(time, port=123, proto="udp", sent=300, packets=(1, 1)) for time in beat(T, 5, 30)],
@@ -82,8 +105,8 @@ ATTACKS = {
         "password-guessing: 10.0.0.7 tried to log in to 10.0.1.1 on port 22/tcp with 120 flows",
     ),
     "guessing on another port": (
-        lambda: guesses(400, 1.5, 2222),
-        "password-guessing: 10.0.0.7 tried to log in to 10.0.1.1 on port 2222/tcp with 400 flows",
+        lambda: guesses(700, 1.5, 2222),
+        "password-guessing: 10.0.0.7 tried to log in to 10.0.1.1 on port 2222/tcp with 700 flows",
     ),
     "guessing at a web form": (lambda: guesses(900, 0.2, 443), "password-guessing: 10.0.0.7 sent 10.0.1.1 the same"),
     "guessing from a botnet": (
@@ -138,7 +161,9 @@ def test_an_attack_is_one_alert(lab, name):
 
 
 DOUBTFUL = {
-    "an application and its database": lambda: [session(time, dst=SERVER, port=5432) for time in beat(0, 4, 1)],
+    "an agent that was there from the start": lambda: [session(time) for time in beat(0, 8, 60)],
+    "a new monitor that logs in each minute": lambda: guesses(200, 60, 22),
+    "a ping that keeps a link up": lambda: [session(t, port=0, proto="icmp", sport=8) for t in beat(T, 5, 120)],
     "telemetry over a kept connection": lambda: [session(time, lasts=100) for time in beat(T, 12, 900)],
     "an uptime monitor": lambda: [session(time, OUTSIDER, SERVER) for time in beat(T, 20, 300)],
     "a beacon of half an hour": lambda: [session(time, port=4444) for time in beat(T, 0.5, 10)],
@@ -159,7 +184,9 @@ ORDINARY = {
     "a download": lambda: [session(T, sent=200_000_000, back=9_000_000_000, lasts=600)],
     "bytes inflated by a stray sequence number": lambda: [session(T, claimed=4_000_000_000)],
     "a stub resolver that keeps its socket": lambda: [queries(T, 900, 45, lasts=300)],
-    "a monitor that logs in each minute": lambda: guesses(200, 60, 22),
+    "an application and its database": lambda: [session(time, dst=SERVER, port=5432) for time in beat(0, 3, 0.3)],
+    "a check of ssh every ten seconds": lambda: [session(time, dst=SERVER, port=22) for time in beat(0, 8, 10)],
+    "syslog to an outside collector": lambda: [probe(time, port=514, proto="udp") for time in beat(T, 5, 70)],
     "a management server's hourly round": lambda: [
         session(hour * HOUR + n, dst=target, port=445) for hour in range(8) for n, target in enumerate(NEIGHBOURS[:60])
     ],
@@ -225,3 +252,28 @@ def test_batch_size_changes_nothing(lab, batch_size):
     names = ("beacon", "dead controllers", "upload", "spreading", "ssh guessing", "reverse shell")
     log = conn_log([row for name in names for row in ATTACKS[name][0]()] + noise() + office())
     assert lab.analyze(log, batch_size=batch_size).incidents == lab.analyze(log).incidents
+
+
+def test_a_long_flood_does_not_pass_for_the_internets_noise(lab):
+    flood = [probe(HOUR + n / 60, stranger(n % 9000), SERVER, 80) for n in range(45_000)]
+    scan = [probe(T + n, OUTSIDER, NEIGHBOURS[0], 1 + n) for n in range(100)]
+    assert sorted(each.behaviour for each in found(lab, flood + scan).alerts) == ["flood", "port-scan"]
+
+
+@pytest.mark.parametrize(("pause", "incidents"), [(120, 1), (2400, 2)])
+def test_a_hosts_next_behaviour_joins_its_incident_only_at_once(lab, pause, incidents):
+    scans = [probe(start + n, dst="10.0.1.2", port=1 + n) for start in (T - pause - 100, T + 900) for n in range(100)]
+    log = conn_log([*scans, *guesses(200, 1, 22), *office()])
+    assert len(lab.analyze(log).alerts) == len(lab.analyze(log, batch_size=50).alerts) == incidents
+
+
+def test_benign_labels_do_not_silence_other_hosts_like_attacks(lab):
+    def scanners(first):
+        hosts = enumerate(NEIGHBOURS[first : first + 8])
+        return [probe(T + 600 * n + port, src, "10.0.1.2", port) for n, src in hosts for port in range(1, 41)]
+
+    alerts = found(lab, scanners(0)).alerts
+    with Store(lab.out / "state") as store:
+        for alert in alerts:
+            store.labels.give(alert.id, malicious=False)
+    assert (len(alerts), len(found(lab, scanners(0) + scanners(8)).alerts)) == (8, 8)

@@ -71,10 +71,13 @@ def fed(lab, rows, behaviours, change=lambda events: None):
     return pipeline, pipeline.feed(batch)
 
 
-def measured(lab, rows, **rule):
-    panel = {"says": "", "subject": "src", "rules": {"it": {"at_least": 1, **rule}}, "alerts": None}
+def behaviour(**panel):
     about = {"behaviour": "b", "number": 1, "attack": None, "category": "", "severity": 1, "resembles": ""}
-    _, scored = fed(lab, rows, [Behaviour.model_validate(about | {"panels": {"p": panel}})])
+    return Behaviour.model_validate(about | {"panels": {"p": {"says": "", "subject": "src"} | panel}})
+
+
+def measured(lab, rows, **rule):
+    _, scored = fed(lab, rows, [behaviour(rules={"it": {"at_least": 1, **rule}}, alerts=None)])
     return scored.verdicts["p"].values[0]
 
 
@@ -98,6 +101,13 @@ def test_usual_is_the_peak_of_earlier_hours(lab):
     found = measured(lab, rows, count="flows", over="1m", times_usual=True)
     assert np.isnan(found[:7]).all()
     assert found[[8, 48, 88, 128]].tolist() == pytest.approx([2 / 5, 8, 8, 1], rel=0.02)
+
+
+def test_a_rule_that_abstains_on_time_breaks_nothing(lab):
+    rules = {"n": {"count": "flows", "over": "1h", "at_least": 3, "required": 3}}
+    rules["t"] = {"count": "time", "over": "1h", "times_usual": True, "at_least": 2}
+    pipeline, _ = fed(lab, [probe(n) for n in range(9)], [behaviour(says="{flows}", rules=rules)])
+    assert [each.sentence for each in pipeline.incidents()] == ["9 flows"]
 
 
 def test_time_leaves_out_long_silences(lab):

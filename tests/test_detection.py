@@ -187,16 +187,16 @@ def test_separate_attacks_stay_separate(lab):
 
 
 def test_an_attackers_second_behaviour_has_its_own_sentence_and_time(lab):
-    flood = paced([tcp(CLIENT, 1024 + n, "10.0.2.2", 80, "S") for n in range(6000)], 2000, 1800)
+    flood = paced([tcp(CLIENT, 1024 + n, "10.0.2.2", 80, "S") for n in range(6000)], 2000, 300)
     (alert,) = lab.analyze(scan(PORTS) + flood).alerts
     (also,) = alert.also
-    assert (alert.behaviour, alert.start - also.start) == ("flood", 1800 * SECOND)
-    assert f"{also.behaviour}: {also.sentence}" == SCAN
+    assert (f"{alert.behaviour}: {alert.sentence}", also.start - alert.start) == (SCAN, 300 * SECOND)
+    assert also.sentence == "10.0.0.1 flooded 10.0.2.2 on port 80/tcp with 6,000 flows"
 
 
-@pytest.mark.parametrize("pause", [599.5, 600.2, 600.9, 601.5])
+@pytest.mark.parametrize("pause", [3599.5, 3600.2, 3600.9, 3601.5])
 def test_batch_size_does_not_decide_whether_a_pause_ends_an_incident(lab, pause):
-    traffic = syn_flood(1200, rate=10_000) + browsing(10, 595) + syn_flood(1200, pause, 10_000)
+    traffic = syn_flood(1200, rate=10_000) + browsing(10, 3595) + syn_flood(1200, pause, 10_000)
     assert lab.analyze(traffic, batch_size=101).incidents == lab.analyze(traffic).incidents
 
 

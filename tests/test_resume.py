@@ -51,8 +51,8 @@ def test_a_job_over_a_growing_folder(tmp_path):
 
 
 def test_it_goes_on_from_a_plain_run_on_another_file(tmp_path):
-    (tmp_path / "early").write_bytes(hours(0, 4))
-    (tmp_path / "late").write_bytes(hours(4, 5.5))
+    (tmp_path / "early").write_bytes(hours(0, 3.2))
+    (tmp_path / "late").write_bytes(hours(3.2, 4))
     assert "203.0.113.9" not in [each.target for each in analyze(tmp_path / "late").alerts]
     assert "203.0.113.9" not in [each.target for each in analyze(tmp_path / "early", tmp_path / "out").alerts]
     assert "203.0.113.9" in [each.target for each in analyze(tmp_path / "late", tmp_path / "out", resume=True).alerts]
@@ -80,3 +80,13 @@ def test_two_runs_cannot_resume_at_once(lab):
     lab.input.write_bytes(hours(0, 1))
     with resuming.alone_in(lab.out / "state"), pytest.raises(NetSentinelError, match="another run is resuming"):
         analyze(lab.input, lab.out, resume=True)
+
+
+def test_a_benign_label_does_not_hide_what_the_host_does_next(lab):
+    lab.input.write_bytes(pcap(scan(range(1, 60))))
+    (first,) = analyze(lab.input, lab.out, resume=True).alerts
+    with Store(lab.out / "state") as store:
+        store.labels.give(first.id, malicious=False)
+    lab.input.write_bytes(pcap(scan(range(1, 60), 100) + scan(range(1, 200), 200, server="10.0.1.2")))
+    assert [alert.target for alert in analyze(lab.input, lab.out, resume=True).alerts] == ["10.0.1.2"]
+    assert len(alerted(lab.out)) == 2

@@ -14,10 +14,22 @@ from netsentinel.rules.model import Panel
 Sensitivity: TypeAlias = Literal["low", "normal", "high"]
 QUIET, LEAD, ALERT = range(3)
 LEAD_LEVEL = 0.3
-ALERT_LEVELS: dict[Sensitivity, float] = {"low": 0.7, "normal": 0.5, "high": 0.35}
 TAIL_LIMITS = (0.2, 0.05, 0.01, 0.002)
 JUST_UNDER = 0.99
 NEVER_AN_ALERT = 0.3  # such a lead ranks below those that may become one
+
+
+class Strictness(NamedTuple):
+    alert_level: float
+    rungs: int  # by which the required limits on amounts move
+    beyond_doubt: float  # amounts this many times those limits alert, whatever the consensus has learned
+
+
+STRICTNESS: dict[Sensitivity, Strictness] = {
+    "low": Strictness(0.7, 1, 4),
+    "normal": Strictness(0.5, 0, 1.5),
+    "high": Strictness(0.35, -1, 1.5),
+}
 
 
 class Graded(NamedTuple):
@@ -45,12 +57,24 @@ class Grader:
 
     def __init__(self, panel: Panel, sensitivity: Sensitivity) -> None:
         self._panel, self._rules = panel, list(panel.rules.values())
-        self.alert_level, self._slack = ALERT_LEVELS[sensitivity], int(sensitivity == "high")
+        self.alert_level, rungs, beyond_doubt = STRICTNESS[sensitivity]
+        self._needed: dict[int, int] = {}  # by rule: the level that an alert needs
+        self._certain: dict[int, float] = {}  # and the value that is beyond doubt
+        for number, rule in enumerate(self._rules):
+            if rule.required:
+                level = min(max(rule.level_of(rule.required) + rungs * rule.is_volume, 1), len(rule.limits))
+                self._needed[number] = level
+                if rule.is_volume and rule.at_least:
+                    self._certain[number] = beyond_doubt * rule.limits[level - 1]
         self._signs = [list(panel.rules).index(name) for name in panel.signs.of]
 
     def grade(self, flows: Flows, values: Array, levels: Array, agreed: Array, odds: Array | float) -> Graded:
         """`agreed` is the consensus of each event's votes. `odds` move those that are no alert within their grade."""
         lead, alert = self._qualify(flows, levels)
+        alert &= lead
+        if self._certain and (doubted := alert & (agreed < self.alert_level)).any():
+            doubted &= np.logical_and.reduce([values[rule] >= limit for rule, limit in self._certain.items()])
+            agreed = np.where(doubted, self.alert_level, agreed)
         lead &= agreed >= (self._panel.lead_level or LEAD_LEVEL)
         alert &= lead & (agreed >= self.alert_level)
         scores = agreed
@@ -65,11 +89,11 @@ class Grader:
         panel, lead = self._panel, np.ones(len(flows), bool)
         alert = panel.alerts.passes(flows).copy() if panel.alerts else ~lead
         determined = []
-        for level, rule in zip(levels, self._rules, strict=False):
+        for number, (level, rule) in enumerate(zip(levels, self._rules, strict=False)):
             if rule.required:
                 excused = (level == ABSTAIN) & rule.if_known
                 lead &= (level > 0) | excused
-                alert &= (level >= rule.level_of(rule.required) - self._slack) | excused
+                alert &= (level >= self._needed[number]) | excused
             if rule.determined:
                 determined.append(level >= rule.level_of(rule.determined))
         if determined:
@@ -77,7 +101,7 @@ class Grader:
         if self._signs:
             signs = (levels[self._signs] > 0).sum(axis=0, dtype=np.int8)
             lead &= signs >= panel.signs.lead
-            alert &= signs >= panel.signs.alert - self._slack
+            alert &= signs >= panel.signs.alert
         return lead, alert
 
     def _progress(self, values: Array, agreed: Array) -> Array:

@@ -97,14 +97,14 @@ class Jury:
         values = np.empty((len(panel.rules), len(rows)), np.float32)
         for value, rule in zip(values, panel.rules.values(), strict=True):
             value[:] = view.engine.value(panel, rule)
+        allowing = self._allowing_for(roles, flows, values)
         votes = (learned[name] for name in panel.learned)
         levels = np.array(
-            self._rule_levels(self._allowing_for(roles, flows, values))
-            + [each if len(each) == len(rows) else each.take(rows) for each in votes]
+            self._rule_levels(allowing) + [each if len(each) == len(rows) else each.take(rows) for each in votes]
         )
         agreed = self.consensus.update(levels, flows["weight"])
         scores, grades = self.grader.grade(
-            flows, values, levels, agreed, odds[rows] if isinstance(odds, np.ndarray) else odds
+            flows, allowing, levels, agreed, odds[rows] if isinstance(odds, np.ndarray) else odds
         )
         explained, vouched = grades == ALERT, rows[:0]
         if self._precedents.findings:
@@ -118,12 +118,12 @@ class Jury:
         rules = self.panel.rules.values()
         return [climb(value, rule.limits, rule.sign) for value, rule in zip(values, rules, strict=False)]
 
-    def _allowing_for(self, roles: Roles, flows: Flows, values: Array) -> Iterable[Array]:
+    def _allowing_for(self, roles: Roles, flows: Flows, values: Array) -> Array:
         leeway = roles.leeway(flows, self.panel.party, self.panel.roles)
         if leeway is None:
             return values
         rules = self.panel.rules.values()
-        return [value / leeway if rule.is_volume else value for value, rule in zip(values, rules, strict=True)]
+        return np.where([[rule.is_volume] for rule in rules], values / leeway, values)
 
     def _follow_precedents(self, benign: Array, malicious: Array, graded: Graded) -> None:
         scores, grades = graded

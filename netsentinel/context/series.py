@@ -1,6 +1,7 @@
 """The flows from one client to one service, as a series: whether each has the usual size, and keeps the beat."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
@@ -16,7 +17,13 @@ MEMORY, LOST_AFTER = 8, 3  # values in the running mean; misses in a row after w
 SAME_CALL = 10  # a flow this many times sooner than usual, or within a second, belongs to the last call
 
 NORM = record_type(log="f4", seen="u2", misses="u2")
-CELL = record_type(last_call="i8", birth="i4", on_beat="?", gap=NORM, size=NORM)
+CELL = record_type(first_call="i8", last_call="i8", birth="i4", on_beat="?", gap=NORM, size=NORM, odd_size="f4")
+
+
+class Calls(NamedTuple):
+    traits: Array
+    intervals: Array  # the series' usual gap, in seconds
+    firsts: Array  # the clock of its first call
 
 
 @helper
@@ -42,18 +49,29 @@ def _keep_time(cell: Record, clock: int) -> None:
         cell.last_call, cell.on_beat = clock, _fits(cell.gap, gap, JITTER)
 
 
+@helper
+def _is_alike(cell: Record, size: int) -> bool:
+    """A call may be two flows, such as a GET and a POST, so the last size that did not fit is a norm too."""
+    tolerance = max(SIZE_SPREAD, TWO_ACKS / size)
+    if _fits(cell.size, size, tolerance):
+        return True
+    odd_size, cell.odd_size = cell.odd_size, math.log(size)
+    return abs(cell.odd_size - odd_size) <= tolerance / 2
+
+
 @kernel
-def _follow(cells: Array, places: Places, clocks: Array, sizes: Array, traits: Array, intervals: Array) -> None:
+def _follow(cells: Array, places: Places, clocks: Array, sizes: Array, calls: Calls) -> None:
     for event in range(len(clocks)):
         prefetch(cells, places.rows[min(event + LOOK_AHEAD, len(clocks) - 1)])
         cell = cells[places.rows[event]]
         if cell.birth != places.births[event]:
-            cell.birth, cell.last_call, cell.on_beat = places.births[event], clocks[event], False
-            cell.gap.seen = cell.size.seen = 0
+            cell.birth, cell.first_call, cell.last_call = places.births[event], clocks[event], clocks[event]
+            cell.on_beat, cell.gap.seen, cell.size.seen, cell.odd_size = False, 0, 0, -math.inf
         _keep_time(cell, clocks[event])
-        alike = sizes[event] > 0 and _fits(cell.size, sizes[event], max(SIZE_SPREAD, TWO_ACKS / sizes[event]))
-        traits[event] = alike * Trait.ALIKE.value | cell.on_beat * Trait.ON_BEAT.value
-        intervals[event] = math.exp(cell.gap.log) if cell.gap.seen else 0
+        alike = sizes[event] > 0 and _is_alike(cell, sizes[event])
+        calls.traits[event] = alike * Trait.ALIKE.value | cell.on_beat * Trait.ON_BEAT.value
+        calls.intervals[event] = math.exp(cell.gap.log) if cell.gap.seen else 0
+        calls.firsts[event] = cell.first_call
 
 
 class Series:
@@ -62,9 +80,8 @@ class Series:
     def __init__(self) -> None:
         self.subjects, self._cells = Subjects(DAY), table_of(CAPACITY, CELL)
 
-    def follow(self, calls: Flows) -> tuple[Array, Array]:
-        """Each call's traits, and its series' usual interval in seconds."""
-        traits, intervals = np.empty(len(calls), np.uint8), np.empty(len(calls), np.float32)
-        places = self.subjects.locate(calls.key(SERIES), calls["clock"])
-        _follow(self._cells, places, calls["clock"], calls["bytes"], traits, intervals)
-        return traits, intervals
+    def follow(self, flows: Flows) -> Calls:
+        calls = Calls(*(np.empty(len(flows), kind) for kind in (np.uint8, np.float32, np.int64)))
+        places = self.subjects.locate(flows.key(SERIES), flows["clock"])
+        _follow(self._cells, places, flows["clock"], flows["bytes"], calls)
+        return calls

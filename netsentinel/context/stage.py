@@ -15,6 +15,7 @@ from netsentinel.detectors.activity import Activity
 from netsentinel.flows.fields import Flows, spread
 from netsentinel.flows.records import DAY, MINUTE, SECOND, Direction, Outcome, Trait
 from netsentinel.names.stage import Names
+from netsentinel.rules.history import READY_AFTER
 from netsentinel.rules.model import Role
 
 SETTLING = 30 * MINUTE  # what appears this early was probably there before the tap was
@@ -29,7 +30,6 @@ class Context:
         self._remotes, self.names = Acquaintance(), Names()
         self._began: int | None = None
         self._watermark = 0
-        self.late = 0  # flows that came after later ones, and were scored as if they had not
 
     @property
     def watermark(self) -> int:
@@ -44,33 +44,26 @@ class Context:
         return self._series.subjects.evictions + self._remotes.subjects.evictions + self.names.evictions
 
     def observe(self, events: Array, names: Array) -> Flows:
-        if len(events):
-            self._hold_clock(events)
         flows = self._activity.observe(events)
         self.names.observe(names, flows)
         if not len(flows):
             return flows
         self._began = int(flows["clock"][0]) if self._began is None else self._began
+        self._watermark = int(flows["clock"][-1])
         flows.attach(watched=flows["clock"] - self._began)
         self.home.observe(flows)
         self.answers.observe(flows)
-        self._mark_traits(flows)
+        self._mark_traits(flows, self._began)
         self._meet_remotes(flows, self._began)
         self.roles.observe(flows)
         return flows
 
-    def _hold_clock(self, events: Array) -> None:
-        """A source's events are in order, but a resumed run's may begin before the last run's ended."""
-        if events["clock"][0] < self._watermark:
-            late = events[: np.searchsorted(events["clock"], self._watermark)]
-            self.late += int(late["opens"].sum())
-            late["clock"] = self._watermark
-        self._watermark = int(events["clock"][-1])
-
-    def _mark_traits(self, flows: Flows) -> None:
+    def _mark_traits(self, flows: Flows, began: int) -> None:
         calls = flows["opens"] & _went_through(flows)
-        traits, intervals = self._series.follow(flows.where(calls))
-        flows.attach(interval=spread(intervals, calls))
+        traits, intervals, firsts = self._series.follow(flows.where(calls))
+        began_after = spread(((firsts - began) / SECOND).astype(np.float32), calls)
+        began_after[flows["watched"] >= READY_AFTER] = np.nan  # from then on its history says more
+        flows.attach(interval=spread(intervals, calls), began_after=began_after)
         traits = spread(traits, calls, 0)
         traits |= flows["traits"] | self._exposure.exposed(flows) * np.uint8(Trait.EXPOSED)
         flows.rewrite("traits", traits | (flows["dst_activity"] > flows["src_activity"]) * np.uint8(Trait.BUSIER_DST))

@@ -1,5 +1,7 @@
 """What the tap's position shows: whether it sees answers, and whether the Internet's noise reaches it."""
 
+from functools import partial
+
 import numpy as np
 
 from netsentinel.compiled import Array, Record, kernel, record, record_type
@@ -11,8 +13,8 @@ from netsentinel.rules.tallies import Distinct, Feed, steps_of
 FEWEST_SESSIONS, RECENT_SESSIONS = 5, 200
 ONE_WAY = record_type(sessions="i8", share="f8")
 
-# One probe is sampled each minute, so that a burst of forged sources counts as one.
-SAMPLE_EVERY, NOISE_WINDOW, NOISY_SOURCES = MINUTE, 6 * HOUR, 8
+# One probe is sampled each minute, so that a burst counts as one. A flood's share a port, and a scan's a source.
+SAMPLE_EVERY, NOISE_WINDOW, NOISY = MINUTE, 6 * HOUR, 8
 
 
 @kernel
@@ -47,10 +49,13 @@ class Answers:
 class Exposure:
     """Behind a firewall any probe from outside is news. On an open address strangers knock all day."""
 
-    KEPT = ("_network", "_sources", "_sampled_at", "_noisy")
+    KEPT = ("_network", "_tallies", "_sampled_at", "_noisy")
 
     def __init__(self) -> None:
-        self._network, self._sources = Subjects(NOISE_WINDOW, WAYS), Distinct(1024)
+        self._network, self._tallies = (
+            Subjects(NOISE_WINDOW, WAYS),
+            {field: Distinct(1024) for field in ("src", "dst_port")},
+        )
         self._sampled_at = -NOISE_WINDOW
         self._noisy = False
 
@@ -60,8 +65,9 @@ class Exposure:
         probes = np.flatnonzero(inbound & failed & flows["opens"] & (flows["proto"] == TCP))
         rows = probes[np.diff(clocks[probes] // SAMPLE_EVERY, prepend=self._sampled_at // SAMPLE_EVERY) > 0]
         places = self._network.locate(np.zeros(len(rows), np.int64), clocks[rows])
-        feed = Feed(places, steps_of(clocks[rows], NOISE_WINDOW), np.ones(len(rows), bool), flows["src"][rows])
-        noisy = np.r_[self._noisy, self._sources.update(feed) >= NOISY_SOURCES]
+        feed = partial(Feed, places, steps_of(clocks[rows], NOISE_WINDOW), np.ones(len(rows), bool))
+        varieties = [tally.update(feed(flows[field][rows].astype(np.int64))) for field, tally in self._tallies.items()]
+        noisy = np.r_[self._noisy, np.minimum(*varieties) >= NOISY]
         sampled_at = np.r_[self._sampled_at, clocks[rows]]
         self._noisy, self._sampled_at = noisy[-1], sampled_at[-1]
         until = np.where(noisy, sampled_at + NOISE_WINDOW, -1)

@@ -9,12 +9,13 @@ from netsentinel.compiled.state import revive
 from netsentinel.consensus.grading import ALERT, QUIET
 from netsentinel.consensus.panel import Jury
 from netsentinel.flows.fields import Flows
-from netsentinel.flows.records import EVENT, SECOND, Outcome
+from netsentinel.flows.records import EVENT, MINUTE, SECOND, Outcome
 from netsentinel.incidents.facts import Facts
 
+PAUSE, MAX_PAUSES = 10 * MINUTE, 64
 SAVED = (
     "party", "number", "position", "host", "opened", "last_flagged", "is_backscatter", "superseded", "changed", "score",
-    "strength", "highest", "facts",
+    "pauses", "strength", "highest", "facts",
 )  # fmt: skip
 
 
@@ -35,6 +36,7 @@ class Episode:
         """`party` is the field whose episode it is."""
         self.jury, self.party, self.number, self.position = jury, party, number, position
         self.host = self.opened = self.last_flagged = 0
+        self.pauses: list[tuple[int, int]] = []  # the clocks on each side of its latest silences
         self.is_backscatter = False
         self.superseded = False  # a last resort, which another panel went on to explain
         self.changed = True  # since it was last reported
@@ -42,7 +44,7 @@ class Episode:
         self.peak = Peak(QUIET, 0, {}, np.empty(0, EVENT), 0, None, None)
         self.highest = np.zeros(len(jury.panel.rules), np.float32)
         self.facts = Facts(jury.panel)
-        self._quiet_seconds = jury.panel.quiet_time // SECOND
+        self._quiet_seconds = jury.panel.quiet // SECOND
 
     def begin(self, opening: Flows) -> None:
         """`opening` ends with the first flagged event."""
@@ -64,3 +66,16 @@ class Episode:
     def is_open(self, clock: int) -> bool:
         """In whole seconds, as the table of parties has it."""
         return clock // SECOND - self.last_flagged // SECOND <= self._quiet_seconds
+
+    def flagged_at(self, clocks: Array) -> None:
+        if clocks[-1] - self.last_flagged > PAUSE:
+            before = np.r_[self.last_flagged, clocks[:-1]]
+            long = clocks - before > PAUSE
+            self.pauses = [*self.pauses, *zip(before[long].tolist(), clocks[long].tolist(), strict=True)][-MAX_PAUSES:]
+        self.last_flagged = int(clocks[-1])
+
+    def was_active(self, clock: int) -> bool:
+        """It may already have taken in events from later in the batch."""
+        return clock <= self.last_flagged + PAUSE and not any(
+            since + PAUSE < clock < until for since, until in self.pauses
+        )

@@ -17,7 +17,7 @@ from netsentinel.incidents.follower import CROWD
 from netsentinel.incidents.incident import Also, Incident, Selector, Vote
 from netsentinel.incidents.story import Story
 from netsentinel.incidents.wording import learned_vote, rule_vote
-from netsentinel.rules.conditions import Condition, Filter
+from netsentinel.rules.conditions import EVERY_FLOW, Condition, Filter
 
 REPLIES = Filter(when=(Condition(outcome=("reply",)),))
 MAX_PARTIES = 32
@@ -110,6 +110,8 @@ def _selectors(episode: Episode) -> Iterator[Selector]:
     panel, span = episode.jury.panel, episode.facts.totals().span
     fields, keys = _subjects(episode)
     flows = panel.whole_attack if fields == panel.subject else (panel.among, panel.flows)
+    if episode.party == "remote" and "dst_port" in fields:  # the failed calls between long connections too
+        flows = (EVERY_FLOW,)
     yield Selector(flows, fields, keys, span.start, span.main_end)
     if episode.party in OTHER_END:
         host = hash_rows(np.array([episode.host]))

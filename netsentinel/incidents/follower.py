@@ -1,6 +1,6 @@
 """Sorting one panel's flagged events into episodes."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -22,6 +22,7 @@ from netsentinel.rules.tallies import Distinct, Feed, steps_of
 MAX_OPEN = 1 << 15
 # This many sources doing one thing to one target within a minute are decoys or a botnet, not coincidence.
 CROWD, CROWD_WINDOW = 5, MINUTE
+DOUBTS = 2  # quiet votes added to each panel's, so that one of one is less support than nine of ten
 GRADE_WEIGHT = np.int16(1000)  # more than a panel has votes
 
 
@@ -40,7 +41,7 @@ class Follower:
     def __init__(self, jury: Jury, ring: Ring, names: Names) -> None:
         self.jury, self._ring, self._names = jury, ring, names
         self._look_back = LookBack(ring, jury.panel.longest_window)
-        self._parties = Subjects(jury.panel.quiet_time, 4 * MAX_OPEN)
+        self._parties = Subjects(jury.panel.quiet, 4 * MAX_OPEN)
         self._targets, self._attackers = Subjects(CROWD_WINDOW, MAX_OPEN), Distinct(MAX_OPEN)
         self._open: dict[int, Episode] = {}  # by number, which is the birth of its party's row
         self.unfollowed = 0
@@ -77,8 +78,8 @@ class Follower:
         episode = self._open[saved["number"]] = revive(Episode(self.jury, "", 0, 0), saved)
         return episode
 
-    def forget_closed(self, clock: int) -> None:
-        self._open = {number: episode for number, episode in self._open.items() if episode.is_open(clock)}
+    def keep_only(self, wanted: Callable[[Episode], bool]) -> None:
+        self._open = {number: episode for number, episode in self._open.items() if wanted(episode)}
 
     def _parties_of(self, flagged: Flows) -> tuple[str, str, Array]:
         """The field that names an event's party; another that does so when a crowd attacks it; and when that is."""
@@ -109,7 +110,7 @@ class Follower:
             row = verdict.rows[own[alerts.argmax()]]
             yield Turn(self._ring.batch_position + int(row), False, episode, scored.flows.take(np.array([row])))
         episode.changed = True
-        episode.last_flagged = int(scored.flows["clock"][verdict.rows[own[-1]]])
+        episode.flagged_at(scored.flows["clock"][verdict.rows[some]])
         episode.score = max(episode.score, float(verdict.scores[some].max()))
         episode.highest = np.fmax(episode.highest, np.fmax.reduce(verdict.values[:, some], axis=1))
         if strengths[strongest := strengths.argmax()] > episode.strength:
@@ -121,7 +122,7 @@ class Follower:
         row = verdict.rows[index]
         return Peak(
             grade=int(verdict.grades[index]),
-            support=fired / max(jury.rule_votes, 1),
+            support=fired / (jury.rule_votes + DOUBTS),
             values=scored.values(jury, index),
             event=flows.events[row : row + 1].copy(),
             interval=float(np.nan_to_num(flows["interval"][row])),
@@ -137,7 +138,7 @@ def _strengths(jury: Jury, verdict: Verdict, chosen: Array) -> Array:
     for values, levels, rule in zip(verdict.values, verdict.levels, jury.panel.rules.values(), strict=False):
         votes += np.maximum(levels[some], 0)
         if rule.is_volume or rule.of in ("time", "age"):
-            excess += values[some] / rule.limits[-1]
+            excess += np.fmax(values[some], 0) / rule.limits[-1]
     return votes + (1 - 1 / (1 + excess.astype(float))) if jury.panel.rules else verdict.scores[some]
 
 

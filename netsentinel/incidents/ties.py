@@ -7,7 +7,9 @@ the same time, and of which one seeks a role that the other holds, are one incid
 import numpy as np
 
 from netsentinel.flows.fields import Flows
+from netsentinel.flows.records import Outcome
 from netsentinel.incidents.episode import Episode
+from netsentinel.incidents.follower import CROWD_WINDOW
 
 Role = tuple[str, int]  # an episode's party, or one of those below; and a host or a subnet
 CROWD, MEMBER = "crowd", "member"  # attacks this target
@@ -40,4 +42,14 @@ def roles_as_alert(episode: Episode, event: Flows) -> set[Role]:
     """A bot's controllers are one incident. A host's mere leads are not, or its update checks would bury them."""
     if episode.party != "remote":
         return set()
-    return {(episode.jury.name, int(event.key(("src", "dst_port"))[-1]))}
+    # Those that answer must be neighbours, or a label on a harmless agent would hide the controller beside it.
+    dead = event["outcome"][-1] in (Outcome.UNANSWERED, Outcome.REFUSED)
+    return {(episode.jury.name, int(event.key(("src",) if dead else ("src", "dst_net", "dst_port"))[-1]))}
+
+
+def are_tied(episode: Episode, other: Episode, role: Role, clock: int) -> bool:
+    """Whether an episode joins another that holds a role which it seeks."""
+    if role[0] == NEIGHBOUR:
+        return episode.opened - other.opened <= CROWD_WINDOW
+    same_kind = episode.jury.behaviour.category == other.jury.behaviour.category
+    return role[0] not in ("src", "dst") or same_kind or other.was_active(clock)

@@ -8,11 +8,11 @@ from netsentinel.compiled.state import revive
 from netsentinel.consensus.scorer import Scored, Scorer
 from netsentinel.incidents.episode import Episode
 from netsentinel.incidents.explain import explain, identify
-from netsentinel.incidents.follower import CROWD_WINDOW, Follower, Turn
+from netsentinel.incidents.follower import Follower, Turn
 from netsentinel.incidents.incident import Incident
 from netsentinel.incidents.lookback import Ring
 from netsentinel.incidents.quota import LeadQuota
-from netsentinel.incidents.ties import MEMBER, NEIGHBOUR, UNEXPLAINED, Role, roles_as_alert, roles_at_opening
+from netsentinel.incidents.ties import MEMBER, NEIGHBOUR, UNEXPLAINED, Role, are_tied, roles_as_alert, roles_at_opening
 
 MAX_INCIDENTS = 100_000
 SMALLEST_BURST = 10  # flows; fewer only rank high because of what went on around them
@@ -77,6 +77,14 @@ class Tracker:
                 episode.changed = False
         return news
 
+    def retire(self, ids: set[str]) -> None:
+        """End these incidents unreported, so that what their hosts do next is new, and not hidden with them."""
+        for case in self._open_cases() if ids else ():
+            if any(identify(episode, self._sensor) in ids for episode in case.episodes):
+                self._forget(case)
+        for follower in self._followers:
+            follower.keep_only(self._cases.__contains__)
+
     def state(self) -> dict[str, Any]:
         """Without the incidents that have ended: take those first."""
         numbers = {episode: number for number, episode in enumerate(self._cases)}
@@ -122,7 +130,7 @@ class Tracker:
         )
         for role in sought:
             for other in self._open_holders(role, clock):
-                if role[0] != NEIGHBOUR or episode.opened - other.opened <= CROWD_WINDOW:
+                if are_tied(episode, other, role, clock):
                     self._merge(self._cases[episode], self._cases[other])
         for role in held:
             self._hold(episode, role)
@@ -181,21 +189,22 @@ class Tracker:
 
     def _close_quiet_cases(self, clock: int) -> None:
         for follower in self._followers:
-            follower.forget_closed(clock)
+            follower.keep_only(lambda episode: episode.is_open(clock))
         for case in self._open_cases():
             if not any(episode.is_open(clock) for episode in case.episodes):
                 self._closed += self._write_up(case, over=True)
-                self._forget(case, clock)
+                self._forget(case)
         if len(self._closed) > MAX_INCIDENTS:
             self._closed.sort(key=_rank)
             self._dropped += len(self._closed) - MAX_INCIDENTS
             del self._closed[MAX_INCIDENTS:]
 
-    def _forget(self, case: Case, clock: int) -> None:
+    def _forget(self, case: Case) -> None:
         for episode in case.episodes:
             del self._cases[episode]
         for role in case.roles:
-            self._open_holders(role, clock)
+            if holders := [episode for episode in self._holders.pop(role, []) if episode in self._cases]:
+                self._holders[role] = holders
 
 
 def _rank(news: News) -> tuple[bool, float, int, str]:

@@ -11,7 +11,7 @@ NOUNS = {
     "src_port": "source ports", "dst_port": "ports", "busier": "hosts", "day": "days", "reply_bytes": "bytes back",
     "payload": "bytes of payload", "data_queries": "queries that look like data",
 }  # fmt: skip
-TIMES = ("time", "age", "known_for")
+TIMES = ("time", "age", "began_after", "known_for")
 PHRASES = {
     "count": "{value} {noun} in {window}",
     "distinct": "{value} distinct {noun} in {window}",
@@ -23,6 +23,7 @@ PHRASES = {
     "size": "{value} in {window}",
     "time": "kept up for {value}",
     "age": "open for {value}",
+    "began_after": "began {value} into the traffic",
     "known_for": "first seen {value} before",
     "users": "used by {value} of our hosts",
     "nameless": "no name was looked up",

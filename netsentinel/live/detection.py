@@ -57,7 +57,7 @@ class Detection:
 
     def _adopt(self, configuration: Configuration, pipeline: Pipeline) -> None:
         self.pipeline, self.settings = pipeline, configuration.settings.sensor
-        self.quiet_times = {jury.name: jury.panel.quiet_time for jury in pipeline.scorer.juries}
+        self.quiet_times = {jury.name: jury.panel.quiet for jury in pipeline.scorer.juries}
         self.configuration = configuration
         for warning in configuration.warnings:
             log.warning("Warning: %s", printable(warning))

@@ -20,7 +20,7 @@ from netsentinel.rules.tallies import Distinct, Feed, Highest, Sum, steps_of
 MIN_FOR_SHARE = 10  # a share of fewer is chance, so the rule abstains
 LONGEST_GAP = 2 * HOUR  # two bursts a day apart have not gone on for a day
 AMOUNTS, VOLUMES = get_args(Amount), ("packets", "bytes", "reply_bytes", "payload")
-FROM_CONTEXT = ("watched", "known_for", "users", "nameless", "queries", "data_queries")
+FROM_CONTEXT = ("watched", "began_after", "known_for", "users", "nameless", "queries", "data_queries")
 UNKNOWN = np.float32("nan")
 
 Tally = TypeVar("Tally")

@@ -6,7 +6,7 @@ from typing import Annotated, Literal, Self, TypeAlias
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from netsentinel.detectors.on_flows import LEARNED
-from netsentinel.flows.records import HOUR, MINUTE
+from netsentinel.flows.records import HOUR
 from netsentinel.rules.conditions import EVERY_FLOW, Filter, Model, listed
 from netsentinel.rules.rule import Rule, Subject, Window, refuse_any, with_blanks
 
@@ -15,7 +15,7 @@ Names: TypeAlias = Annotated[tuple[Name, ...], BeforeValidator(listed)]
 Role: TypeAlias = Literal["resolver", "proxy", "scanner", "backup"]
 
 BLANKS = ("sources", "targets", "ports", "flows", "packets", "bytes", "answered", "interval", "age")
-MIN_QUIET = 10 * MINUTE  # attacks come in waves, and a pause between two is no new attack
+QUIET = HOUR  # attacks come in waves, and a pause between two is no new attack
 
 
 def _detector(name: str) -> str:
@@ -50,7 +50,7 @@ class Panel(Model):
     alerts: Filter | None = EVERY_FLOW
     lead_level: Annotated[float, Field(gt=0, le=1)] | None = None
     roles: dict[Role, Annotated[float, Field(ge=1)]] = Field(default_factory=dict)
-    quiet: Window = 0
+    quiet: Window = QUIET  # the silence that ends an incident
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -85,12 +85,7 @@ class Panel(Model):
 
     @property
     def longest_window(self) -> int:
-        return max([rule.over for rule in self.rules.values()] + [self.quiet]) or MIN_QUIET
-
-    @property
-    def quiet_time(self) -> int:
-        """The silence that ends an incident."""
-        return self.quiet or min(max(self.longest_window, MIN_QUIET), HOUR)
+        return max((rule.over for rule in self.rules.values()), default=0) or self.quiet
 
 
 class Behaviour(Model):

@@ -14,7 +14,7 @@ from netsentinel.rules.conditions import EVERY_FLOW, Filter, Model, listed
 KeyField: TypeAlias = Literal["src", "dst", "src_net", "dst_net", "proto", "src_port", "dst_port", "busier", "day"]
 Subject: TypeAlias = Annotated[tuple[KeyField, ...], BeforeValidator(listed)]
 Amount: TypeAlias = Literal["flows", "packets", "bytes", "reply_bytes", "payload", "queries", "data_queries", "time"]
-Fact: TypeAlias = Literal["age", "known_for", "users", "nameless", "suricata"]
+Fact: TypeAlias = Literal["age", "began_after", "known_for", "users", "nameless", "suricata"]
 
 TIMES = {"s": SECOND, "m": MINUTE, "h": HOUR, "d": DAY}
 UNITS = {unit: time / SECOND for unit, time in TIMES.items()} | {"kB": 1e3, "MB": 1e6, "GB": 1e9, "": 1}
