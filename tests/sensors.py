@@ -17,15 +17,35 @@ import sys
 import threading
 import time
 from pathlib import Path
+from typing import NamedTuple
 
 from traffic import pcap
 
 from netsentinel.store import Store
 
-ATTACKER, VICTIM = "192.0.2.1", "192.0.2.2"
+ATTACKERS, VICTIMS = ([f"{network}.{end}" for network in ("192.0.2", "198.51.100", "203.0.113")] for end in (1, 2))
 PATIENCE = 60  # seconds; only a failure takes so long
 FIRST_START = 900  # it may have to compile
 _numbers = itertools.count()
+
+
+class Attack(NamedTuple):
+    tool: str
+    target: str
+    behaviour: str
+
+    @property
+    def command(self):
+        return f"{self.tool} {self.target}"
+
+
+ATTACKS = {
+    "nmap scan": Attack("nmap -n -Pn -sS", VICTIMS[0], "port-scan"),
+    "SYN flood": Attack("hping3 -I out0 -n -q -S -p 80 --rand-source -i u200 -c 5000", VICTIMS[1], "flood"),
+    "flood on one five-tuple": Attack(
+        f"timeout 4 hping3 -I out0 -a {ATTACKERS[2]} -n -q --udp -s 5000 -k -p 9 --flood", VICTIMS[2], "flood"
+    ),
+}
 
 
 def until(condition, patience=PATIENCE):
@@ -50,8 +70,8 @@ def why_no_wire(*tools):
 class Wire:
     """`out0` in the far namespace is joined to `tap0` in the near one, and so on."""
 
-    def __init__(self, folder, links=1):
-        self.folder, self._links = folder, links
+    def __init__(self, folder, links=1, mtu=1500):
+        self.folder, self._links, self._mtu = folder, links, f"mtu {mtu}"
         self.far, self.near = (f"netsentinel-{os.getpid()}-{next(_numbers)}" for _ in range(2))
 
     def __enter__(self):
@@ -61,8 +81,9 @@ class Wire:
         self.ip(self.near, "link set lo up")
         for link in range(self._links):
             self.plug(link)
-        self.ip(self.far, f"address add {ATTACKER}/24 dev out0")
-        self.ip(self.near, f"address add {VICTIM}/24 dev tap0")
+        for attacker, victim in zip(ATTACKERS, VICTIMS, strict=True):
+            self.ip(self.far, f"address add {attacker}/24 dev out0")
+            self.ip(self.near, f"address add {victim}/24 dev tap0")
         return self
 
     def __exit__(self, *_):
@@ -70,7 +91,7 @@ class Wire:
             subprocess.run(["ip", "netns", "delete", space], check=True)
 
     def plug(self, link):
-        self.ip(self.far, f"link add out{link} mtu 9000 type veth peer name tap{link} mtu 9000 netns {self.near}")
+        self.ip(self.far, f"link add out{link} {self._mtu} type veth peer name tap{link} {self._mtu} netns {self.near}")
         self.ip(self.far, f"link set out{link} up")
         self.ip(self.near, f"link set tap{link} up")
         until(lambda: "state UP" in self.ip(self.far, f"link show out{link}"))
@@ -118,17 +139,18 @@ class Sensor:
         self._listener.start()
         try:
             return self.start()
-        except BaseException:
-            self.__exit__()
+        except BaseException as failure:
+            self.__exit__(failure)
             raise
 
-    def __exit__(self, *_):
+    def __exit__(self, failure, *_):
         self.kill()
+        if failure:
+            print(self.console())
         self._socket.sendto(b"", self._address)
         self._listener.join()
         self._socket.close()
         Path(self._address).unlink()
-        print(self.console())
 
     def start(self, wait=True):
         self.told.clear()
@@ -181,3 +203,13 @@ def gist(alert):
 
 def id_of(alert):
     return alert["alert"]["metadata"]["incident"][0]
+
+
+@contextlib.contextmanager
+def small_disk(path):
+    path.mkdir()
+    subprocess.run(["mount", "-t", "tmpfs", "-o", "size=40m", "netsentinel-test", path], check=True)
+    try:
+        yield path
+    finally:
+        subprocess.run(["umount", "--lazy", path], check=True)

@@ -23,7 +23,7 @@ needs_wire = pytest.mark.skipif(bool(why_no_wire()), reason=str(why_no_wire()))
 
 @pytest.fixture
 def wire(tmp_path):
-    with Wire(tmp_path, links=2) as wire, wire.inside(wire.near):
+    with Wire(tmp_path, links=2, mtu=9000) as wire, wire.inside(wire.near):
         yield wire
 
 

@@ -68,6 +68,8 @@ class Daemon:
         ]
         with self._behind:
             self._source.start(self._detection.position, self._detection.pipeline.scorer.context.watermark)
+            if not self._detection.position:  # or a crash would forget when reading began
+                self._checkpoint(always=True)
             log.info("Watching %s", printable(self._source.name))
             notify(ready=1, status=self.health.status())
             while not signals.stop:
@@ -119,7 +121,8 @@ class Daemon:
         with self._troubles.surviving("pruning", "old incidents are not being deleted"):
             self._detection.prune(before)
 
-    def _checkpoint(self) -> None:
+    def _checkpoint(self, always: bool = False) -> None:
+        self._is_saved &= not always
         self._take(self._source.flush())
         self._report()
         if self._reporter.is_settled and not self._is_saved:  # or a crash would lose incidents that are over
@@ -153,8 +156,7 @@ class Daemon:
         notify(stopping=1)
         self._take(self._source.finish())
         self._behind.wait()
-        self._is_saved = False
-        self._checkpoint()
+        self._checkpoint(always=True)
         log.info("Stopped after %s", self._vitals())
 
     def _vitals(self) -> Vitals:

@@ -22,8 +22,8 @@ log = logging.getLogger("netsentinel")
 class Detection:
     def __init__(self, first: Configuration, configure: Callable[[], Configuration], store: Store) -> None:
         self._first, self._configure, self._store = first, configure, store
-        warm_up(_new_pipeline(first))
         self._adopt(first, _new_pipeline(first))
+        warm_up(_new_pipeline(first))
         self.position: dict[str, Any] = self._restore()  # the source's, at the checkpoint
         self.labels = self._revision = 0
         self.heed_labels()
