@@ -217,6 +217,14 @@ def test_what_cannot_be_followed_is_named(log, reader):
         Follow([log.parent / "typo" / "conn.log"])
 
 
+def test_a_log_without_flows_is_a_trouble_until_one_comes(log, reader):
+    append(log, '{"timestamp":"2027-01-04T12:00:00.000000+0000","event_type":"stats"}\n' * 200)
+    reader.read()
+    assert list(reader.source.troubles.values()) == [feeds.NO_FLOWS]
+    append(log, eve_row(1))
+    assert (reader.read(), reader.source.troubles) == ([1], {})
+
+
 def test_a_late_row_counts_at_the_watermark(log, reader):
     append(log, header() + row(1, time=100) + row(2, time=90))
     reader.read()

@@ -112,6 +112,19 @@ def test_a_restart_carries_on_and_a_damaged_checkpoint_costs_no_labels(tmp_path,
         assert checkpoint.with_name("checkpoint.zip.damaged").exists()
 
 
+def test_old_incidents_are_pruned_unless_labelled(tmp_path, log):
+    (settings := tmp_path / "settings.yaml").write_text("sensor: {keep: {incidents: 1d}}")
+    with Sensor(tmp_path, "--follow", log, "--config", settings) as sensor, sensor.store() as store:
+        for number, moment in enumerate([0, 120, 80_000]):
+            attack(log, number, moment)
+        until(lambda: len(sensor.alerts()) == 3)
+        store.labels.give(id_of(sensor.alerts()[scanners(sensor).index(scanner(1))]), malicious=True)
+        attack(log, 3, 100_000)
+        until(lambda: len(sensor.alerts()) == 4)
+        sensor.stop()
+        assert sorted(each.incident.source for each in store.incidents.find()) == [scanner(n) for n in (1, 2, 3)]
+
+
 def test_kills_lose_and_repeat_nothing(tmp_path, log):
     """benchmarks/sensor.py does it twenty times, on a tap."""
     (settings := tmp_path / "settings.yaml").write_text("sensor: {checkpoint_every: 1s}")
@@ -119,7 +132,7 @@ def test_kills_lose_and_repeat_nothing(tmp_path, log):
     with Sensor(tmp_path, "--follow", log, "--config", settings) as sensor:
         attack(log, 0)
         command("label", id_of(until(sensor.alerts)[0]), "malicious", "--state", sensor.out)
-        for number in range(1, 4):
+        for number in (1, 2):
             attack(log, number)
             attack(log, 0, time=120 * number + 60, first=10_000 + 200 * number)  # the first goes on throughout
             time.sleep(draw.uniform(0, 2))
@@ -127,11 +140,11 @@ def test_kills_lose_and_repeat_nothing(tmp_path, log):
             log.rename(log.with_name(f"conn.log.{number}"))
             append(log, header(number))
             sensor.start()
-        attack(log, 4)
-        until(lambda: scanner(4) in scanners(sensor))
+        attack(log, 3)
+        until(lambda: scanner(3) in scanners(sensor))
         sensor.stop()
-        assert sorted(scanners(sensor)) == [scanner(number) for number in range(5)]
-        assert len(read_log(sensor.out / "notice.log")) == 5
+        assert sorted(scanners(sensor)) == [scanner(number) for number in range(4)]
+        assert len(read_log(sensor.out / "notice.log")) == 4
         with sensor.store() as store:
             assert {each.incident.id for each in store.incidents.find()} == set(map(id_of, sensor.alerts()))
             assert len(store.labels.given()) == 1

@@ -58,7 +58,7 @@ class Daemon:
         self.health = Health(self._vitals(), self._troubles)
 
     def run(self, signals: Signals) -> None:
-        now = time.monotonic()
+        now, signals.is_starting = time.monotonic(), False
         chores = [
             Chore(self._tick, lambda: TICK, now - TICK),
             Chore(self._report, lambda: UPDATING, now),
@@ -157,6 +157,7 @@ class Daemon:
         self._take(self._source.finish())
         self._behind.wait()
         self._checkpoint(always=True)
+        self._prune()
         log.info("Stopped after %s", self._vitals())
 
     def _vitals(self) -> Vitals:

@@ -14,12 +14,14 @@ from netsentinel.live.steady import uptime
 from netsentinel.live.timeline import Timeline, ends_of
 from netsentinel.logs.kinds import by_kind
 from netsentinel.logs.lines import MAX_LINE
-from netsentinel.logs.rows import ROW
+from netsentinel.logs.rows import ROW, Origin
 from netsentinel.logs.splitter import Splitter
 from netsentinel.names.record import join_names
 
 INTERVAL = 1.0  # seconds between looks at feeds that had no more to give
 BACKLOG = MAX_LINE // 2  # bytes
+PREAMBLE = 100  # lines that may come before the first flow
+NO_FLOWS = "no line so far is a flow; it needs Zeek's conn log, or flow among the types of Suricata's eve-log"
 RECENT = 9  # records; their median time is not swayed by a wild one
 
 EVERY_FORMAT = b"""
@@ -68,7 +70,7 @@ class FeedSource(LiveSource):
 
     def __init__(self, name: str) -> None:
         super().__init__(name)
-        self._is_behind = False
+        self._is_behind = self._has_flows = False
 
     def rehearse(self) -> None:
         feed = Feed(intake := Intake(self.name))
@@ -108,6 +110,11 @@ class FeedSource(LiveSource):
                     horizon = min(horizon, feed.reached)
                 if feed.splitter.complaint:
                     self.troubles["header"] = feed.splitter.complaint
+                self._has_flows |= any(
+                    records.dtype == ROW and records["origin"][0] != Origin.ALERT for records in feed.waiting
+                )
+        if not self._has_flows and (self.received > PREAMBLE or self.intake.skipped.total()):
+            self.troubles["flows"] = NO_FLOWS
         self._is_behind = horizon < END_OF_TIME
         if not self._is_behind:
             self._caught_up = time.monotonic()

@@ -1,6 +1,7 @@
 """How the sensor is doing: a line for `systemctl status`, and metrics for Prometheus."""
 
 import contextlib
+import logging
 import time
 from collections import Counter
 from collections.abc import Iterator
@@ -10,12 +11,15 @@ from prometheus_client import CollectorRegistry, ProcessCollector, start_http_se
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
-from netsentinel.errors import NetSentinelError
+from netsentinel.errors import NetSentinelError, printable
 from netsentinel.live.troubles import Troubles
 from netsentinel.words import counted
 
 MAX_LAG = 10  # seconds
 LOSS_MEMORY = 60  # seconds for which a loss of packets remains a trouble
+EXPECTED = {"not IP", "duplicate", "filtered out", "reported twice"}  # reasons to skip that are no news
+
+log = logging.getLogger("netsentinel")
 
 
 class Vitals(NamedTuple):
@@ -34,7 +38,9 @@ class Vitals(NamedTuple):
     noted: Counter[str]
 
     def __str__(self) -> str:
-        counts = counted(self.received, self.unit), f"{self.dropped:,} dropped", counted(self.flows, "flow")
+        counts = [counted(self.received, self.unit), f"{self.dropped:,} dropped", counted(self.flows, "flow")]
+        if unusable := sum(count for reason, count in self.skipped.items() if reason not in EXPECTED):
+            counts.insert(2, f"{unusable:,} skipped")
         return ", ".join(
             [*counts, counted(self.evictions, "eviction"), f"lag {self.lag:.0f} s", counted(self.alerts, "alert")]
         )
@@ -48,6 +54,8 @@ class Health(Collector):
     def update(self, vitals: Vitals) -> None:
         if vitals.dropped > self.vitals.dropped:
             self._last_loss = time.monotonic()
+        for reason in vitals.skipped.keys() - self.vitals.skipped.keys() - EXPECTED:
+            log.warning("Warning: skipping a %s (%s); any more are only counted", vitals.unit, printable(reason))
         self.vitals = vitals
         losing = time.monotonic() - self._last_loss < LOSS_MEMORY
         remedy = "leave out bulk traffic with a filter, or raise sensor.ring_megabytes"

@@ -21,6 +21,7 @@ from netsentinel.logs.lines import MAX_LINE, Lines
 
 MAX_UNREAD = 1 << 27  # bytes, over all senders
 MAX_SENDERS = 256
+REFUSED = f"connections refused, with {MAX_SENDERS} open"
 
 
 class Sender(Feed):
@@ -61,6 +62,7 @@ class Listener(FeedSource):
     def __init__(self, path: Path, datagrams: bool = False) -> None:
         super().__init__(str(path))
         kind = socket.SOCK_DGRAM if datagrams else socket.SOCK_STREAM
+        self._filetype = "unix_dgram" if datagrams else "unix_stream"
         self._socket = self._stack.enter_context(socket.socket(socket.AF_UNIX, kind))
         with explaining_os_errors(about=path):
             _clear_stale(path, kind)
@@ -71,6 +73,7 @@ class Listener(FeedSource):
         self._senders = [Sender(self.intake)] if datagrams else []
         self._selector.register(self._socket, selectors.EVENT_READ, self._senders[0] if datagrams else None)
         self._stopping = threading.Event()
+        self.intake.noted[REFUSED] = 0  # so that the other thread adds no key while this one reads them
 
     def start(self, position: dict[str, Any], watermark: int = 0) -> None:
         super().start(position, watermark)
@@ -94,8 +97,8 @@ class Listener(FeedSource):
         if self._receiving.done():
             self._receiving.result()
         self.troubles = {}
-        if not self._senders and not self.received:
-            self.troubles["socket"] = f"waiting for Suricata to connect to {self.name} (filetype: unix_stream)"
+        if not self.received:
+            self.troubles["socket"] = f"waiting for Suricata to send to {self.name} (filetype: {self._filetype})"
         if self._is_full():
             self.troubles["socket"] = "events come faster than they are read, so Suricata will drop some"
         yield from super()._read()
@@ -129,7 +132,7 @@ class Listener(FeedSource):
 
     def _accept(self, connection: socket.socket) -> None:
         if len(self._selector.get_map()) > MAX_SENDERS:
-            self.intake.noted[f"connections refused, with {MAX_SENDERS} open"] += 1
+            self.intake.noted[REFUSED] += 1
             connection.close()
         else:
             self._senders.append(sender := Sender(self.intake))

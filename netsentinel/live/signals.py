@@ -8,6 +8,7 @@ from typing import Any, Self
 class Signals:
     def __init__(self) -> None:
         self.stop = self.reload = False
+        self.is_starting = True  # there is nothing to save yet, and compiling is long to wait for
         self._earlier: dict[int, Callable[[int, Any], Any] | int | None] = {}
 
     def __enter__(self) -> Self:
@@ -24,3 +25,5 @@ class Signals:
             self.reload = True
         else:
             self.stop = True
+            if self.is_starting:
+                raise SystemExit(0)
