@@ -55,7 +55,7 @@ def ids(*numbers):
 
 def made_up(number, **changes):
     finding = Finding("scan", ("src",), np.zeros(1, np.int64), {}, {})
-    return replace(trial_alert(), id=ids(number)[0], findings=(finding,), **changes)
+    return replace(trial_alert(), id=ids(number)[0], findings=(finding,), panel="scan", **changes)
 
 
 def raise_alerts(store, numbers, **changes):

@@ -9,6 +9,7 @@ import stat
 import subprocess
 import sys
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import jsonschema
@@ -33,6 +34,7 @@ from netsentinel import NetSentinelError, analyze
 from netsentinel.cli import main
 from netsentinel.configuration import configure
 from netsentinel.delivery import network, once, service, syslog
+from netsentinel.delivery import web as delivery_web
 from netsentinel.delivery.courier import MAX_PAUSE, MAX_SET_ASIDE, Courier
 from netsentinel.delivery.once import trial_alert
 from netsentinel.delivery.output import event
@@ -216,6 +218,7 @@ def test_a_replaced_password_is_read_without_a_restart(store, tmp_path):
         ({"webhook": f"https://[{SECRET}]/"}, "write a URL"),
         ({"syslog": f"https://example.com/{SECRET}"}, "udp:// or tcp:// or tls://"),
         ({"webhook": "https://example.com/", "token": SECRET}, "does not belong in this file"),
+        ({"webhook": {"env": f"https://example.com/{SECRET}"}}, "does not belong in this file"),
         ({"webhook": "http://example.com/", "token": {"env": "X"}}, "in the clear"),
         ({"syslog": "tcp://example.com", "ca": "ca.pem"}, "certificates need"),
         ({"syslog": "tcp://example.com", "index": "x"}, "syslog does not take index"),
@@ -266,20 +269,42 @@ def test_https_with_a_certificate_on_each_side(store, tmp_path, monkeypatch):
     assert web.ids() == ids(1) and web.requests[0].headers["Authorization"] == f"ApiKey {SECRET}"
 
 
-@pytest.mark.parametrize("manner", ["closes at once", "closes unread", "never reads"])
-def test_syslog_that_was_not_read_is_not_counted_as_sent(store, monkeypatch, manner):
-    monkeypatch.setattr(network, "TIMEOUT", 1)
-    over = threading.Event()
+@pytest.mark.parametrize("scheme", ["tcp", "tls"])
+@pytest.mark.parametrize("manner", ["reads all", "closes at once", "closes unread", "never reads"])
+def test_syslog_counts_as_sent_only_once_it_has_been_read(store, tmp_path, monkeypatch, scheme, manner):
+    monkeypatch.setattr(network, "TIMEOUT", 1 if manner == "never reads" else 60)
+    authority, context, over = trustme.CA(), ssl.create_default_context(ssl.Purpose.CLIENT_AUTH), threading.Event()
+    authority.issue_cert("127.0.0.1").configure_cert(context)
+    authority.cert_pem.write_to_path(tmp_path / "ca.pem")
 
     def serve():
-        with server.accept()[0]:
-            over.wait({"closes at once": 0, "closes unread": 0.5, "never reads": 60}[manner])
+        link = server.accept()[0]
+        with context.wrap_socket(link, server_side=True) if scheme == "tls" else link as link:
+            while manner == "reads all" and link.recv(65536):
+                pass
+            over.wait({"closes unread": 0.5, "never reads": 60}.get(manner, 0))
 
     with socket.create_server(("127.0.0.1", 0)) as server, ThreadPoolExecutor() as pool:
         pool.submit(serve)
-        courier = send_one(store, syslog=f"tcp://127.0.0.1:{server.getsockname()[1]}")
+        trust = {"ca": "ca.pem"} if scheme == "tls" else {}
+        courier = send_one(store, syslog=f"{scheme}://127.0.0.1:{server.getsockname()[1]}", **trust)
         over.set()
-    assert courier.waiting == 1 and courier.trouble.startswith("tcp://127.0.0.1")
+    assert (courier.sent, courier.waiting) == ((1, 0) if manner == "reads all" else (0, 1)), courier.trouble
+
+
+@pytest.mark.parametrize(("kind", "sent"), [("opensearch", 0), ("webhook", 1)])
+def test_an_answer_without_end_does_not_hold_an_output(store, monkeypatch, kind, sent):
+    monkeypatch.setattr(delivery_web, "MAX_TIME", 1)
+
+    def serve():
+        with server.accept()[0] as link:
+            link.sendall(b"HTTP/1.1 200 OK\r\n\r\n")
+            while link.send(b" "):
+                time.sleep(0.05)
+
+    with socket.create_server(("127.0.0.1", 0)) as server, ThreadPoolExecutor() as pool:
+        pool.submit(serve)
+        assert send_one(store, **{kind: f"http://127.0.0.1:{server.getsockname()[1]}"}).sent == sent
 
 
 def test_a_syslog_message_is_printable_and_fits_a_receiver():

@@ -83,7 +83,7 @@ class Secret(NamedTuple):
 
 def _secret(given: Any) -> Secret:
     match given:
-        case {"env": str(name), **others} if not others:
+        case {"env": str(name), **others} if name.isidentifier() and not others:
             return Secret(env=name)
         case {"file": str(path), **others} if path and not others:
             return Secret(file=Path(path))

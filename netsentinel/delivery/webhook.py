@@ -21,7 +21,7 @@ class Webhook(Output):
     def send(self, alerts: Sequence[Incident]) -> dict[str, str]:
         (alert,) = alerts
         headers = {"Content-Type": "application/json", "Idempotency-Key": f'"{key(alert)}"'}
-        answer = self._endpoint.post(self._endpoint.address.path, compact(event(alert)), headers)
+        answer = self._endpoint.post(self._endpoint.address.path, compact(event(alert)), headers, read=False)
         if answer.is_success:
             return {}
         if answer.status in REFUSALS:
