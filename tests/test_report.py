@@ -49,7 +49,7 @@ def test_it_holds_every_incident_worst_first_and_loads_nothing(lab, sample):
     assert re.findall(r'<article [^>]* id="(\w+)"', html) == [each.id for each in incidents]
     for incident in incidents:
         assert incident.sentence in html and incident.samples[-1].uid in html and incident.definition.attack in html
-    assert "port 22, port 139, port 445" in " ".join(html.split())
+    assert "22/tcp, 139/tcp, 445/tcp" in " ".join(html.split())
     assert "5,998 flows, 14,974 packets" in html
     assert not re.search(r"<script|<link|<img|\bsrc=|url\(|@import", html)
     assert (lab.out / "report.html").stat().st_mode & 0o077 == 0
@@ -74,11 +74,11 @@ def test_each_behaviour_has_its_picture(lab, name):
 
 
 def test_a_scans_dots_lie_where_its_probes_did(lab):
-    (alert,) = lab.analyze(scan(range(2000, 52_000, 10)) + exchange(">S <SA >R", 25, port=50_001)).alerts
+    (alert,) = lab.analyze(scan(range(2, 2000, 2)) + exchange(">S <SA >R", 4.5, port=901)).alerts
     chart = chart_of(alert)
-    failed, answered = map(points, chart.marks)
+    failed, answered = (np.unique(points(mark), axis=0) for mark in chart.marks)
     assert np.corrcoef(failed.T)[0, 1] > 0.999 and np.ptp(failed[:, 0]) > 90
-    assert answered[:, 1] * chart.up.high / 100 == pytest.approx([50_001], rel=0.001)
+    assert answered[:, 1] * chart.up.high / 100 == pytest.approx([901], rel=0.001)
 
 
 def test_a_rate_is_set_against_the_hosts_earlier_one(lab):

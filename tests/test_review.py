@@ -109,6 +109,7 @@ def test_an_allowlist_entry_holds_however_the_incident_grows(lab):
     result = lab.analyze(grown)
     assert [each.source for each in result.incidents] == ["10.0.0.2"] and result.allowed == {"Our scanner": 5000}
     assert "Our scanner" in visitor.get("labels")
+    assert "with an allowlist entry: Our scanner" in run("incidents", "--labels", "--state", lab.out).stdout
 
     running = Pipeline(load_rules(), Settings())
     with Store(lab.out) as store, Inputs(lab.input) as source:

@@ -6,7 +6,7 @@ from netsentinel.flows.fields import Flows
 from netsentinel.flows.records import EVENT, Outcome, join_events
 from netsentinel.incidents.distinct import DistinctSet
 from netsentinel.incidents.span import Span
-from netsentinel.incidents.trace import Trace
+from netsentinel.incidents.trace import ANSWERER, Trace
 from netsentinel.rules.model import Panel
 
 MAX_SAMPLES = 10
@@ -38,7 +38,7 @@ class Totals:
         answered = (claimed["outcome"] == Outcome.COMPLETED) | (claimed["outcome"] == Outcome.HALF_OPEN)
         self.trace.add(claimed, answered)
         if answered.any():
-            self.answered.add(claimed.key(("dst", *SERVICE))[answered])
+            self.answered.add(claimed.key(ANSWERER)[answered])
         if len(self.samples) < MAX_SAMPLES:
             self.samples = join_events([self.samples, claimed.events[: MAX_SAMPLES - len(self.samples)]])
 

@@ -36,10 +36,13 @@ class Histogram:
         """An array of amounts for each series."""
         if not len(times):
             return
+        fine = times // self.width
+        runs = np.append(0, np.flatnonzero(fine[1:] != fine[:-1]) + 1)  # few, since times come nearly in order
+        times = times[runs]
         self._cover(int(times.min()), int(times.max()), max(self.width, finest))
         bins = times // self.width - self._first
         for sums, each in zip(self.sums, amounts, strict=True):
-            sums += np.bincount(bins, each, len(sums))
+            sums += np.bincount(bins, np.add.reduceat(each, runs), len(sums))
 
     def merge(self, other: "Histogram") -> None:
         self.add(other.times, *other.sums, finest=other.width)

@@ -90,7 +90,7 @@ class Picture(NamedTuple):
     values: Array
     links: tuple[Link, ...] = ()
     hosts: tuple[str, ...] = ()  # in order of address
-    answered: tuple[tuple[str, int], ...] = ()  # some of the hosts and ports that did
+    answered: tuple[tuple[str, str], ...] = ()  # some of the hosts that did, each with a port such as 22/tcp
     step: int = 0
     usual: float | None = None  # for each second just before the incident, at the end of its flows that is named next
     usual_end: str = "dst"

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from netsentinel.compiled import Array
-from netsentinel.flows.records import SECOND
+from netsentinel.flows.records import PROTOCOL_NAMES, SECOND, TCP, UDP
 from netsentinel.flows.text import addresses
 from netsentinel.incidents.histogram import Histogram
 from netsentinel.incidents.incident import Link, Picture
@@ -27,15 +27,15 @@ def picture(panel: Panel, main: Trace, traces: Sequence[Trace], end: int) -> Pic
         calls = np.sort(main.calls)
         return Picture("gaps", calls[1:], np.diff(calls)[None], links)
     answers = fairest([trace.answers for trace in traces], MAX_ANSWERS)
-    dots = fairest([dots, answers[~np.isin(answers["key"], dots["key"])]], MAX_DOTS + MAX_ANSWERS)
+    dots = fairest([dots, answers], MAX_DOTS + MAX_ANSWERS)
     return _probes(main.kind, dots[dots["ts"] <= end])._replace(links=links, answered=_services(answers))
 
 
-def _services(dots: Array) -> tuple[tuple[str, int], ...]:
-    ends = np.sort(dots["ends"], order=["dst_hi", "dst_lo", "dst_port"])
-    return tuple(
-        dict.fromkeys(zip(addresses(ends, "dst").astype(str).tolist(), ends["dst_port"].tolist(), strict=True))
-    )
+def _services(dots: Array) -> tuple[tuple[str, str], ...]:
+    ends = dots["ends"][np.lexsort([dots["ends"][field] for field in ("dst_port", "dst_lo", "dst_hi")])]
+    ports = zip(ends["dst_port"].tolist(), ends["proto"].tolist(), strict=True)
+    services = [f"{port}/{PROTOCOL_NAMES[proto]}" if proto in (TCP, UDP) else "" for port, proto in ports]
+    return tuple(zip(addresses(ends, "dst").astype(str).tolist(), services, strict=True))
 
 
 def _probes(kind: str, dots: Array) -> Picture:

@@ -16,6 +16,7 @@ from netsentinel.rules.model import Panel
 
 MAX_DOTS, MAX_ANSWERS = 256, 24
 BEFORE = 8192  # events, among which a host's earlier rate is measured
+ANSWERER = ("dst", "proto", "dst_port")
 AMOUNTS = {"flows": ("opens",), "packets": ("packets",), "bytes": ("bytes", "reply_bytes")}
 BY_MEASURE: dict[str, PictureKind] = {
     "dst_port": "ports", "src": "ports", "dst": "hosts", "dst_net": "hosts", "bytes": "bytes", "payload": "bytes",
@@ -23,6 +24,7 @@ BY_MEASURE: dict[str, PictureKind] = {
 }  # fmt: skip
 
 DOT = record_type(ends=ENDPOINTS, ts="i8", key="i8", answered="?")
+OPAQUE_DOT = np.dtype(f"V{DOT.itemsize}")
 
 
 def kind_of(panel: Panel) -> PictureKind:
@@ -33,20 +35,25 @@ def kind_of(panel: Panel) -> PictureKind:
 
 def fairest(parts: Sequence[Array], most: int = MAX_DOTS) -> Array:
     """Those with the lowest keys are an even sample, however the rest were divided."""
-    dots = np.concatenate(parts, dtype=DOT) if parts[1:] else parts[0]
-    return dots[np.argsort(dots["key"], kind="stable")[:most]]
+    dots = np.concatenate([part.view(OPAQUE_DOT) for part in parts])
+    return dots.take(_lowest(dots.view(DOT)["key"], most)).view(DOT)
+
+
+def _lowest(keys: Array, most: int) -> Array:
+    """Where each of the lowest keys first is."""
+    return np.unique(keys, return_index=True)[1][:most]
 
 
 def _sampled(dots: Array, most: int, flows: Flows, keys: Array, answered: Array) -> Array:
     rows = np.flatnonzero(keys < dots["key"][-1]) if len(dots) == most else np.arange(len(keys))
     if not len(rows):
         return dots
-    rows = rows[np.argsort(keys[rows], kind="stable")[:most]]
+    rows = rows[_lowest(keys[rows], most)]
     new, chosen = np.zeros(len(rows), DOT), flows.take(rows)
-    for field in ENDPOINTS.names or ():
+    for field in ("src_hi", "src_lo", "dst_hi", "dst_lo", "dst_port", "proto"):
         new["ends"][field] = chosen[field]
     new["ts"], new["key"], new["answered"] = chosen["ts"], keys[rows], answered[rows]
-    return fairest([dots, new], most) if len(dots) else new
+    return fairest([dots, new], most)
 
 
 class Trace:
@@ -81,8 +88,8 @@ class Trace:
         keys = hash_rows(claimed["ts"] + np.arange(self._events, self._events + len(claimed)))
         self.dots = _sampled(self.dots, MAX_DOTS, claimed, keys, answered)
         if self.kind in ("ports", "hosts") and answered.any():
-            some = claimed.where(answered), keys[answered], answered[answered]
-            self.answers = _sampled(self.answers, MAX_ANSWERS, *some)
+            some = claimed.where(answered)
+            self.answers = _sampled(self.answers, MAX_ANSWERS, some, some.key(ANSWERER), answered[answered])
         self._events += len(claimed)
 
     def _follow_calls(self, claimed: Flows) -> None:

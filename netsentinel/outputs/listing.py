@@ -94,7 +94,8 @@ def _label(stored: Stored) -> str:
 
 
 def _when_and_why(label: Given) -> str:
-    return f"given {date_and_time(label.time)}" + f": {printable(label.note)}" * bool(label.note)
+    entry = " with an allowlist entry" * bool(label.allow)
+    return f"given {date_and_time(label.time)}{entry}" + f": {printable(label.note)}" * bool(label.note)
 
 
 def _sample(flow: Sample) -> list[str]:

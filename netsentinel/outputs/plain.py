@@ -39,7 +39,8 @@ def incident(stored: Stored) -> dict[str, Any]:
 
 def label(given: Given) -> dict[str, Any]:
     time = _time(given.time)
-    return {"about": given.about, "label": given.verdict, "note": given.note, "time": time, "summary": given.summary}
+    said = {"about": given.about, "label": given.verdict, "note": given.note, "time": time, "summary": given.summary}
+    return said | ({"allow": given.allow} if given.allow else {})
 
 
 def trust(panels: "Mapping[str, Mapping[str, Trust]]") -> list[dict[str, Any]]:

@@ -26,7 +26,7 @@ def write_report(path: Path, name: str, result: Result, flows: Histogram, juries
     chart = traffic(flows.times, flows.width, [("plain", flows.sums[0])], "Flows") if flows.sums.size else None
     page = environment().get_template("report.html")
     html = page.render(
-        name=name,
+        name=Path(name).name or name,  # its folders are nobody else's business
         result=result,
         shown=shown,
         timeline_chart=chart,

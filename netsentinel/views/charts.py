@@ -9,6 +9,7 @@ from netsentinel.compiled import Array
 from netsentinel.flows.records import MINUTE, SECOND
 from netsentinel.incidents.histogram import Histogram, width_for
 from netsentinel.incidents.incident import Incident, Picture
+from netsentinel.incidents.trace import MAX_DOTS
 from netsentinel.incidents.wording import size
 from netsentinel.views.scales import Scale, clock, lengths_of_time, linear, logarithmic, pace, period
 
@@ -52,8 +53,8 @@ def chart_of(incident: Incident) -> Chart | None:
 
 def _ports(picture: Picture, incident: Incident) -> Chart:
     ports = picture.values[0]
-    crowded_low = ports.max() > 10 * np.median(ports)
-    up = logarithmic(ports.max()) if crowded_low else linear(ports.max(), "{:.0f}".format)
+    lopsided = ports.max() > 2000 and ports.min() < 1024  # the well-known ports must not be squashed
+    up = logarithmic(ports.max()) if lopsided else linear(ports.max(), "{:.0f}".format)
     return _probes("Ports over time", picture, incident, up)
 
 
@@ -70,7 +71,7 @@ def _probes(title: str, picture: Picture, incident: Incident, up: Scale) -> Char
         for style, legend, chosen in (("main", "failed", answered == 0), ("other", "answered", answered == 1))
         if chosen.any()
     ]
-    if len(heights) < incident.flows:
+    if incident.flows > MAX_DOTS:
         title += f", for a sample of {incident.flows:,} flows"
     return Chart(title, across, up, marks)
 

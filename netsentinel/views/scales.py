@@ -79,7 +79,7 @@ def linear(highest: float, words: Callable[[float], str] = short, unit: float = 
 def logarithmic(highest: float) -> Scale:
     """It starts below 1, so that a single thing still shows."""
     top = max(math.ceil(math.log10(max(highest, 1))), 1)
-    marked = tuple((10**power, short(10**power)) for power in range(top, -1, -math.ceil(top / 4)))
+    marked = tuple((10**power, short(10**power)) for power in range(top, -1, -math.ceil(top / 5)))
     return Scale(0.5, 10**top, marked, logarithmic=True)
 
 
