@@ -24,7 +24,7 @@ def test_a_wheel_has_its_rules_compiles_once_and_writes_nothing_into_itself(samp
         )
 
     assert str(site) in run("-c", "from netsentinel.rules.loader import BUILTIN; print(BUILTIN)").stdout
-    first, second = (run("-m", "netsentinel", "analyze", sample) for _ in range(2))
+    first, second = (run("-m", "netsentinel", "analyze", sample, "-o", "results") for _ in range(2))
     assert "3 alerts" in first.stdout and first.stdout == second.stdout
     assert first.stderr.startswith("Compiling") and second.stderr == ""
     assert set(site.rglob("*")) == installed

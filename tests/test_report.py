@@ -17,7 +17,6 @@ from traffic import START, browsing, exchange, host, pcap, scan, syn_flood
 from netsentinel import analyze, checkpoint
 from netsentinel.incidents.histogram import MAX_BINS, Histogram
 from netsentinel.inputs import Inputs
-from netsentinel.outputs import report
 from netsentinel.pipeline import Pipeline
 from netsentinel.rules.loader import load_rules
 from netsentinel.settings import Settings
@@ -60,10 +59,11 @@ def test_a_clean_capture_says_so_and_what_was_left_out(lab):
     assert all(text in page(lab) for text in ("Nothing found", "1 not IP", "the file is cut off"))
 
 
-def test_a_long_list_is_cut_and_counted(lab, monkeypatch):
-    monkeypatch.setattr(report, "MAX_SHOWN", 2)
-    lab.analyze([p for n in range(3) for p in scan(range(1, 301), client=host(n), server=host(n, "10.1.0.0"))])
-    assert page(lab).count("<article") == 2 and "the worst 2 of 3" in page(lab)
+def test_a_long_list_is_cut_and_counted_and_can_still_be_mailed(lab):
+    ends = [{"client": host(n), "server": host(256 * n, "10.1.0.0")} for n in range(105)]
+    lab.analyze([p for who in ends for p in scan(range(1, 301), script=">S", **who)])
+    assert page(lab).count("<article") == 100 and "the worst 100 of 105" in page(lab)
+    assert (lab.out / "report.html").stat().st_size < 2_000_000
 
 
 @pytest.mark.parametrize("name", KINDS)

@@ -11,18 +11,16 @@ from urllib.parse import urlencode, urlsplit
 
 import pytest
 from hostile import FORMULA, hostile_traffic
+from live_logs import append, header, row, scan_rows
+from sensors import Sensor, id_of, until
 from test_cli import run
 from traffic import CLIENT, SERVER, scan
 from werkzeug.test import Client
 
 from netsentinel import analyze
-from netsentinel.inputs import Inputs
-from netsentinel.pipeline import Pipeline
 from netsentinel.review import pages
 from netsentinel.review.guard import Guard
 from netsentinel.review.server import LOOPBACK, application
-from netsentinel.rules.loader import load_rules
-from netsentinel.settings import Settings
 from netsentinel.store import Store
 
 SCAN = scan(range(1, 301))
@@ -111,15 +109,26 @@ def test_an_allowlist_entry_holds_however_the_incident_grows(lab):
     assert "Our scanner" in visitor.get("labels")
     assert "with an allowlist entry: Our scanner" in run("incidents", "--labels", "--state", lab.out).stdout
 
-    running = Pipeline(load_rules(), Settings())
-    with Store(lab.out) as store, Inputs(lab.input) as source:
-        running.teach(store.labels.lessons())  # as the daemon does when the labels change
-        for batch in source:
-            running.feed(batch)
-    assert running.incidents() == result.incidents
-
     visitor.undo(*visitor.labels())
     assert {each.source for each in lab.analyze(grown).alerts} == {CLIENT, "10.0.0.2"}
+
+
+def test_a_running_daemon_takes_up_an_allowlist_entry(tmp_path):
+    log = tmp_path / "conn.log"
+    log.write_text(header())
+    with Sensor(tmp_path, "--follow", log) as sensor:
+        append(log, scan_rows(0, 0) + row(1000, time=100))
+        (alert,) = until(sensor.alerts)
+        visitor = Visitor(sensor.out)
+        assert visitor.listed() == [id_of(alert)] and "Ports over time" in visitor.get(f"incidents/{id_of(alert)}")
+        visitor.post(f"incidents/{id_of(alert)}/allow", src=CLIENT, reason="Our scanner")
+        until(lambda: "Using 1 label" in sensor.console())
+        grown, other = scan_rows(2000, 9000, count=5000), scan_rows(8000, 9100, src="10.0.0.2")
+        append(log, grown + other + row(9000, time=9200))
+        until(lambda: sensor.alerts()[1:])
+        sensor.stop()
+    assert [each["src_ip"] for each in sensor.alerts()] == [CLIENT, "10.0.0.2"]
+    assert visitor.listed() == [id_of(sensor.alerts()[1])]
 
 
 def test_allowing_an_incident_brings_up_no_other_in_its_place(office, sample):
@@ -155,9 +164,9 @@ def test_a_spreadsheet_runs_nothing_in_the_export(lab):
     visitor = Visitor(lab.out)
     visitor.post(f"incidents/{incident.id}/label", verdict="malicious", note=FORMULA + "\r\n=2")
     text = visitor.get("incidents.csv")
-    row, *_ = rows = list(csv.DictReader(io.StringIO(text)))
+    first, *_ = rows = list(csv.DictReader(io.StringIO(text)))
     assert any(each["names"].startswith("'=1+1") for each in rows)
-    assert row["id"] == incident.id and row["note"] == "'=1+1;'@sum(1)\\r\\n=2"
+    assert first["id"] == incident.id and first["note"] == "'=1+1;'@sum(1)\\r\\n=2"
     for delimiter in ",;":
         cells = [cell for line in csv.reader(io.StringIO(text), delimiter=delimiter) for cell in line]
         assert not any(cell.startswith(tuple("=+-@")) for cell in cells)
