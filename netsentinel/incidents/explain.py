@@ -10,9 +10,10 @@ from netsentinel.compiled.hashing import hash_rows
 from netsentinel.consensus.labels import Finding
 from netsentinel.flows.fields import Flows
 from netsentinel.flows.records import SLICE, TCP, UDP, Direction
-from netsentinel.flows.text import uids
+from netsentinel.flows.text import addresses, uids
 from netsentinel.incidents.distinct import EXACT
 from netsentinel.incidents.episode import Episode
+from netsentinel.incidents.facts import proves_source
 from netsentinel.incidents.follower import CROWD
 from netsentinel.incidents.incident import Also, Incident, Selector, Vote
 from netsentinel.incidents.story import Story
@@ -21,6 +22,7 @@ from netsentinel.rules.conditions import EVERY_FLOW, Condition, Filter
 
 REPLIES = Filter(when=(Condition(outcome=("reply",)),))
 MAX_PARTIES = 32
+PROVEN_SHARE = 0.8
 OTHER_END = {"src": "dst", "dst": "src"}
 
 
@@ -61,7 +63,16 @@ def explain(episodes: Sequence[Episode], sensor: str, home: tuple[str, ...]) -> 
         panel=best.jury.name,
         picture=story.picture(),
         home=home,
+        culprits=tuple(dict.fromkeys(filter(None, map(_culprit, ranked[:MAX_PARTIES])))),
     )
+
+
+def _culprit(episode: Episode) -> str | None:
+    """What was flagged and the bulk must both be real, or forged flows mixed with a host's own could frame it."""
+    totals, peak = episode.facts.totals(), episode.peak.event
+    if episode.alert and episode.party == "src" and totals.proven > PROVEN_SHARE * totals.flows:
+        return addresses(peak["ends"], "src")[0].decode() if proves_source(Flows(peak))[0] else None
+    return None
 
 
 def _without_yielded(episodes: Sequence[Episode]) -> list[Episode]:

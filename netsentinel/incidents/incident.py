@@ -127,6 +127,7 @@ class Incident:
     panel: str = field(default="", repr=False)  # the one whose votes these are
     picture: Picture | None = field(default=None, repr=False, compare=False)
     home: tuple[str, ...] = field(default=(), repr=False)  # the setting under which its selectors hold
+    culprits: tuple[str, ...] = field(default=(), repr=False)  # the attackers whose addresses cannot be forged
 
     @property
     def because(self) -> str:
