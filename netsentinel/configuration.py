@@ -43,6 +43,7 @@ def configure(config: Path | None = None, rules: Path | None = None) -> Configur
     if document:
         mistakes += [*_unknown_names(document, settings, behaviours), *_prepare_detectors(document, settings)]
         mistakes += _prepare_outputs(document, settings)
+        settings = settings.model_copy(update={"flagged": settings.flagged.placed(partial(_beside, document))})
         warnings = [str(each) for each in _expired(document, settings)]
         settings = settings.model_copy(update={"sensor": settings.sensor.with_paths(partial(_beside, document))})
     if mistakes:

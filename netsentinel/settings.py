@@ -6,7 +6,7 @@ from typing import Any
 from pydantic import Field, model_validator
 
 from netsentinel.consensus.grading import Sensitivity
-from netsentinel.delivery.settings import OutputSettings
+from netsentinel.delivery.settings import FlaggedSettings, OutputSettings
 from netsentinel.live.settings import SensorSettings
 from netsentinel.outputs.eve import SID_BASE
 from netsentinel.rules.allowlist import Entry, NetworkList
@@ -29,6 +29,7 @@ class Settings(Model):
     detectors: dict[DetectorName, dict[str, Any]] = Field(default_factory=dict)
     sensor: SensorSettings = Field(default_factory=SensorSettings)
     outputs: dict[Name, OutputSettings] = Field(default_factory=dict)
+    flagged: FlaggedSettings = Field(default_factory=FlaggedSettings)
     sid_base: int = Field(default=SID_BASE, ge=1, le=2**31 - 1000)
 
     @model_validator(mode="before")

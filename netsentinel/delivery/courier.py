@@ -85,6 +85,9 @@ class Courier:
         self._record()
         return bool(batch) and not self._failure
 
+    def close(self) -> None:
+        self._output = None
+
     def _record(self) -> None:
         """While the store cannot be written this raises, and nothing is sent over and over."""
         if self._done or self._failed:

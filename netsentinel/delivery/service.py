@@ -9,12 +9,14 @@ from pathlib import Path
 from typing import Protocol, Self
 
 from netsentinel.delivery.courier import Courier
+from netsentinel.delivery.flagged import Lists
 from netsentinel.errors import NetSentinelError
 from netsentinel.settings import Settings
 from netsentinel.store import Store
 from netsentinel.store.outbox import Outbox
 
 POLL, PARTING = 0.25, 3  # seconds: between looks at the store, and for the last alerts at a stop
+FLAGGED = "flagged hosts"
 
 
 class Job(Protocol):
@@ -23,6 +25,8 @@ class Job(Protocol):
 
     def step(self) -> bool:
         """Returns whether there may be more to do at once."""
+
+    def close(self) -> None: ...
 
 
 class Worker(threading.Thread):
@@ -55,6 +59,8 @@ class Worker(threading.Thread):
                     if is_last:
                         break
                     self._ending.wait(POLL)
+            if job:
+                job.close()
 
 
 class Delivery:
@@ -80,7 +86,8 @@ class Delivery:
     def troubles(self) -> dict[str, str]:
         """What is wrong now, by output."""
         found = {name: self._workers[name].trouble for name in self._current}
-        return {name: f"{name}: {trouble}; alerts wait in the store" for name, trouble in found.items() if trouble}
+        so = dict.fromkeys(found, "alerts wait in the store") | {FLAGGED: "the list is not up to date"}
+        return {name: f"{name}: {trouble}; {so[name]}" for name, trouble in found.items() if trouble}
 
     def reload(self, settings: Settings) -> None:
         """Begin again with these settings, without waiting for any receiver."""
@@ -89,6 +96,8 @@ class Delivery:
             for name, output in settings.outputs.items():
                 Outbox(store, name).open()
                 jobs[f"output {name}"] = partial(Courier, name=name, settings=output)
+        if settings.flagged.suricata or settings.flagged.zeek:
+            jobs[FLAGGED] = partial(Lists, settings=settings)
         for worker in self._workers.values():
             worker.end(time.monotonic())
         for name, make in jobs.items():

@@ -11,6 +11,8 @@ from urllib.parse import urlsplit
 from pydantic import AfterValidator, Field, PlainValidator, model_validator
 
 from netsentinel.errors import NetSentinelError, explaining_os_errors
+from netsentinel.flows.records import HOUR
+from netsentinel.live.settings import Period
 from netsentinel.rules.conditions import Model
 from netsentinel.rules.rule import refuse_any
 
@@ -107,7 +109,15 @@ Facility: TypeAlias = Literal[
 ]
 
 
-class OutputSettings(Model):
+class WithPaths(Model):
+    def placed(self, locate: Callable[[Path], Path]) -> Self:
+        """With each path made to lead from the settings file."""
+        paths: dict[str, Any] = {name: locate(value) for name, value in self if isinstance(value, Path)}
+        paths |= {name: Secret(file=locate(each.file)) for name, each in self if isinstance(each, Secret) and each.file}
+        return self.model_copy(update=paths)
+
+
+class OutputSettings(WithPaths):
     """One of the first five keys says what kind of output it is."""
 
     syslog: Annotated[Address | None, PlainValidator(lambda url: Address.parse(str(url), SYSLOG))] = None
@@ -165,8 +175,17 @@ class OutputSettings(Model):
             raise NetSentinelError(str(error)) from None
         return address
 
-    def placed(self, locate: Callable[[Path], Path]) -> Self:
-        """With each path made to lead from the settings file."""
-        paths: dict[str, Any] = {name: locate(value) for name, value in self if isinstance(value, Path)}
-        paths |= {name: Secret(file=locate(each.file)) for name, each in self if isinstance(each, Secret) and each.file}
-        return self.model_copy(update=paths)
+
+class FlaggedSettings(WithPaths):
+    suricata: Path | None = None
+    suricata_socket: Path | None = None
+    zeek: Path | None = None
+    lifetime: Period = HOUR
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        refuse_any(
+            (self.suricata_socket and not self.suricata, "give suricata too: the file that its rule loads"),
+            (self.zeek and self.zeek == self.suricata, "give Suricata and Zeek a file each"),
+        )
+        return self
