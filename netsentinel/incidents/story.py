@@ -7,12 +7,12 @@ from netsentinel.flows.community_id import community_ids
 from netsentinel.flows.fields import Flows
 from netsentinel.flows.records import PROTOCOL_NAMES, SECOND, TCP, UDP, join_events
 from netsentinel.flows.text import addresses, uids
-from netsentinel.incidents.distinct import EXACT, DistinctSet
+from netsentinel.incidents.distinct import DistinctSet
 from netsentinel.incidents.episode import Episode
 from netsentinel.incidents.facts import MAX_SAMPLES
 from netsentinel.incidents.incident import Picture, Sample
 from netsentinel.incidents.picture import picture
-from netsentinel.incidents.wording import size
+from netsentinel.incidents.wording import many, size
 from netsentinel.words import counted, duration
 
 MAX_NAMED = 3  # hosts in a sentence; more are only counted
@@ -41,7 +41,7 @@ class Story:
         return self._main.jury.panel.says.format(
             sources=self._hosts([each.src for each in self._known], self.sources, "source"),
             targets=self._hosts([each.dst for each in self._known], self.targets, "host"),
-            ports=_service(first) if self.ports == 1 else _many(self.ports, "port"),
+            ports=_service(first) if self.ports == 1 else many(self.ports, "port"),
             flows=counted(self.flows, "flow"),
             packets=counted(sum(part.packets for part in self._parts), "packet"),
             bytes=size(sum(part.bytes for part in self._parts)),
@@ -57,7 +57,7 @@ class Story:
     def _hosts(self, known: list[str], count: int, noun: str) -> str:
         named = [f"{host} ({self.names[host]})" if host in self.names else host for host in dict.fromkeys(known)]
         if count > MAX_NAMED or count != len(named):
-            return _many(count, noun)
+            return many(count, noun)
         return " and ".join(filter(None, [", ".join(named[:-1]), named[-1]]))
 
 
@@ -68,10 +68,6 @@ def _count(sets: Sequence[DistinctSet]) -> int:
     for each in sets:
         union.add(each.hashes())
     return union.count()
-
-
-def _many(count: int, noun: str) -> str:
-    return counted(count, noun) if count <= EXACT else "about " + counted(int(float(f"{count:.2g}")), noun)
 
 
 def _service(sample: Sample) -> str:

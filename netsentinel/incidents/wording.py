@@ -2,6 +2,7 @@
 
 from netsentinel.consensus.grading import TAIL_LIMITS
 from netsentinel.flows.records import SECOND
+from netsentinel.incidents.distinct import EXACT
 from netsentinel.incidents.incident import Vote
 from netsentinel.rules.rule import Rule
 from netsentinel.words import counted, duration
@@ -30,6 +31,11 @@ PHRASES = {
     "suricata": "Suricata alerted on it",
 }
 OWNERS: dict[object, str] = {(): "the network's", ("src",): "the source's", ("dst",): "the destination's"}
+
+
+def many(count: int, noun: str) -> str:
+    """A count of distinct things, which beyond a point is an estimate."""
+    return counted(count, noun) if count <= EXACT else "about " + counted(int(float(f"{count:.2g}")), noun)
 
 
 def size(count: float) -> str:

@@ -12,7 +12,7 @@ from netsentinel.compiled.cache import cache_folder
 from netsentinel.errors import printable
 from netsentinel.flows.records import PROTOCOL_NAMES
 from netsentinel.incidents.incident import Vote
-from netsentinel.incidents.wording import size
+from netsentinel.incidents.wording import many, size
 from netsentinel.views.charts import chart_of
 from netsentinel.views.pivots import pivots
 from netsentinel.views.ribbons import ribbons_of
@@ -39,7 +39,7 @@ def environment(url_for: Callable[..., str] | None = None) -> Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    made.filters |= {each.__name__: each for each in (counted, date_and_time, duration, size, figure, finding)}
+    made.filters |= {each.__name__: each for each in (counted, many, date_and_time, duration, size, figure, finding)}
     made.globals |= {each.__name__: each for each in (chart_of, ribbons_of, pivots, technique, zip)}
     made.globals |= {"url_for": url_for, "protocols": PROTOCOL_NAMES}
     return made
