@@ -113,8 +113,8 @@ def second_day(trial, day):
             store.labels.give(incident, malicious=False)
     second = trial(repeat, state=first.out / "state")
     labelled = first.flows.filter(pl.col("incident").is_in(false))["uid"] + "n"
-    back = second.flows.filter(pl.col("uid").is_in(labelled.implode()))["incident"].drop_nulls().n_unique()
-    return len(false), back, second.figures()
+    again = second.flows.filter(pl.col("uid").is_in(labelled.implode()))["incident"]
+    return len(false), len(second.false_incidents(True) & set(again)), second.figures()
 
 
 def counts(incidents):

@@ -59,12 +59,11 @@ panels:
     says: "{sources} flooded {targets} on {ports} with {flows}"
     subject: [dst_net, proto]
     yields_to: [service-flood, distributed-flood]
-    flows: *unwanted
+    among: *unwanted
     rules:
       flows: {count: flows, over: 10s, at_least: [1000, 2000, 5000], required: 2000}
       hosts: {distinct: dst, over: 10s, at_least: [4, 50], required: 4}
       sources: {distinct: src, over: 10s, at_least: [20, 100, 500], required: 20}
-      failed: *mostly-failed
     learned: *learned
 
   # Requests that the server answers, from one client. A speed test is a few large flows, and a page is dozens.

@@ -11,12 +11,12 @@ panels:
   scan:
     says: "{sources} probed {ports} on {targets}; {answered} answered"
     subject: [src, dst]
-    among: &new-flows
+    among:
       when: {opens: true}
     yields_to: service-flood
     flows: &probes
       # A probe is a few small packets. A one-way media stream is unanswered too, but sends far more.
-      when: {proto: [tcp, udp], outcome: [unanswered, refused], packets: 0-10}
+      when: {proto: [tcp, udp], outcome: [unanswered, refused], opens: true, packets: 0-10}
       unless:
         - {proto: udp, dst_port: 33434-33534}  # traceroute tries a new port with each probe
         - {src_port: 1-32767, dst_port: 32768-65535}  # a server's late or unexpected word to its clients' ports
@@ -35,29 +35,25 @@ panels:
 
   # Under 25 ports an hour, such as nmap's paranoid timing: one every five minutes.
   slow-scan:
-    says: "{sources} probed {ports} on {targets}; {answered} answered"
+    says: "{sources} slowly probed {ports} on {targets}"
     subject: [src, dst]
-    among: *new-flows
+    among: *probes
     yields_to: [scan, service-flood]
-    flows: *probes
     rules:
       ports: {distinct: dst_port, over: 1d, at_least: [60, 100, 500], required: 100, determined: 500}
       # It must still be going on.
       recent: {distinct: dst_port, over: 1h, at_least: 3, required: 3}
       lasting: {count: time, over: 1d, at_least: 3h, required: 3h}
-      failed: {share: dst_port, over: 1d, at_least: [0.5, 0.9], required: 0.5}
     roles: *roles
 
   # Each source tries too few ports to be noticed.
   distributed-scan:
     says: "{sources} probed {ports} on {targets}"
     subject: dst
-    among: *new-flows
+    among: *probes
     yields_to: [scan, slow-scan, flood]
-    flows: *probes
     rules:
       # An open address is tried on up to a few hundred ports an hour by strangers.
       ports: {distinct: dst_port, over: 10m, at_least: [50, 100, 200, 500], required: 100, determined: 500}
       sources: {distinct: src, over: 10m, at_least: [5, 20], required: 5}
-      failed: {share: dst_port, over: 10m, at_least: [0.5, 0.9], required: 0.5}
     learned: *learned

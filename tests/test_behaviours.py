@@ -123,7 +123,7 @@ ATTACKS = {
     ),
     "scan of a port every five minutes": (
         lambda: [probe(300 * n, dst="10.0.1.2", port=1000 + n) for n in range(150)],
-        "port-scan: 10.0.0.7 probed 150 ports on 10.0.1.2",
+        "port-scan: 10.0.0.7 slowly probed 150 ports on 10.0.1.2",
     ),
     "scan spread over many sources": (
         lambda: [probe(T + n / 4, stranger(n % 200), SERVER, 1000 + n) for n in range(1000)],

@@ -28,15 +28,15 @@ class Calls(NamedTuple):
 
 @helper
 def _fits(norm: Record, value: float, tolerance: float) -> bool:
-    """Whether a value is within a factor of the norm, which then moves toward it. An outlier moves it little."""
+    """Whether a value is within a factor of the norm, which then moves toward it."""
     off = math.log(value) - norm.log
     fits = norm.seen > 0 and abs(off) <= tolerance
     norm.misses = 0 if fits else norm.misses + 1
     if not norm.seen or norm.misses >= LOST_AFTER:
         norm.log, norm.seen, norm.misses = math.log(value), 1, 0
-    else:
+    elif fits:
         norm.seen = min(norm.seen + 1, MEMORY)
-        norm.log += min(max(off, -tolerance), tolerance) / norm.seen
+        norm.log += off / norm.seen
     return fits
 
 
