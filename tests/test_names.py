@@ -183,7 +183,6 @@ def test_texts_are_safe_to_print_and_match_domains(saved):
     assert names.text(ids[0]) == r"\x1b[2j\xff\n\xfe.av.test"
     assert names.under(ids, ["AV.test.", "ample.test"]).tolist() == [True, False, False]
     assert names.under(ids, ["www.example.test"]).tolist() == [False, True, False]
-    assert observed(saved(packets), trusted=["av.test"])[1]["data_queries"].sum() == 0
 
 
 def busy_traffic():

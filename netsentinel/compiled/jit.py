@@ -28,9 +28,12 @@ def kernel(function: Function) -> Function:
     folder = cache_folder()
     theirs, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(folder)
     try:
-        return cast(Function, numba.njit(function, nogil=True, cache=folder is not None, **OPTIONS))
+        compiled = numba.njit(function, nogil=True, cache=folder is not None, **OPTIONS)
     finally:
         numba.config.CACHE_DIR = theirs
+    if folder:  # numba would first import its whole compiler, and SciPy, which takes longer than a small analysis
+        compiled._cache.load_overload = compiled._cache._load_overload
+    return cast(Function, compiled)
 
 
 def helper(function: Function) -> Function:

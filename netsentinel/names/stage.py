@@ -19,7 +19,6 @@ from netsentinel.names.texts import (
     Texts,
     domain_ids,
     id_of,
-    is_under,
     keep,
     mark_under,
     new_texts,
@@ -59,12 +58,12 @@ def _key(seed: int, hi: int, lo: int) -> int:
 
 
 @helper
-def _take_query(tables: Tables, name: Record, trusted: Array) -> None:
+def _take_query(tables: Tables, name: Record) -> None:
     text, client = name.text[: name.length], _key(0, name.client_hi, name.client_lo)
     pair = _key(client, name.server_hi, name.server_lo)
     counts = claim(tables.counts, pair, name.clock)
     counts.value += 1
-    if len(text) and looks_like_data(text, name.query_type) and not is_under(text, trusted):
+    if len(text) and looks_like_data(text, name.query_type):
         query = id_of(text)
         asked = claim(tables.asked, mix(client, query), name.clock)
         if asked.value <= name.clock:
@@ -113,9 +112,7 @@ def _hand_over_queries(tables: Tables, ends: Record, clock: int, columns: Column
 
 
 @kernel
-def _merge(
-    tables: Tables, trusted: Array, names: Array, more: bool, events: Array, row: int, columns: Columns
-) -> tuple[int, int]:
+def _merge(tables: Tables, names: Array, more: bool, events: Array, row: int, columns: Columns) -> tuple[int, int]:
     """Take names and events from `row` on, in turn. If `more` names follow, stop when these run out.
 
     Return the names taken, and the next row. With no events, take every name.
@@ -124,7 +121,7 @@ def _merge(
     while row < len(events) or (taken < len(names) and not len(events)):
         if taken < len(names) and (not len(events) or names[taken].clock < events[row].clock + NAME_LEAD):
             if names[taken].kind == Kind.QUERY.value:
-                _take_query(tables, names[taken], trusted)
+                _take_query(tables, names[taken])
             else:
                 _take_host(tables, names[taken])
             taken += 1
@@ -148,14 +145,13 @@ class Names:
       one which it looked up, else anybody's. A name is kept until its room is needed.
     - `nameless`: 1 or 0, and NaN until the input has shown a DNS answer.
     - `queries`: for an event to port 53, the queries from its source to its destination since their last such event.
-    - `data_queries`: those of them that were new and looked like data, except below the `trusted` domains.
+    - `data_queries`: those of them that were new and looked like data.
     - `query`: the id of that pair's latest data query, or 0.
 
     An id is a hash of the text, so it is the same in every run.
     """
 
-    def __init__(self, trusted: Iterable[str] = (), capacity: int = CAPACITY) -> None:
-        self._trusted = domain_ids(trusted)
+    def __init__(self, capacity: int = CAPACITY) -> None:
         self._tables = Tables(
             by_address=new_cache(capacity),
             by_client=new_cache(2 * capacity),
@@ -209,7 +205,7 @@ class Names:
 
     def _merge_next(self, events: Array, row: int, columns: Columns) -> int:
         names = self._waiting.popleft() if self._waiting else NO_NAMES
-        taken, row = _merge(self._tables, self._trusted, names, bool(self._waiting), events, row, columns)
+        taken, row = _merge(self._tables, names, bool(self._waiting), events, row, columns)
         if taken < len(names):
             self._waiting.appendleft(names[taken:])
         return row

@@ -68,7 +68,7 @@ class Entry(Model):
         if self.port:
             covered &= within(flows, "dst_port", self.port)
         if self.domain and covered.any():
-            covered &= names.under(np.where(flows["data_queries"], flows["query"], flows["name"]), self.domain)
+            covered &= names.under(np.where(flows["query"], flows["query"], flows["name"]), self.domain)
         return covered
 
 
