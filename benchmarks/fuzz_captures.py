@@ -156,7 +156,7 @@ def main() -> None:
             totals: Counter[str] = Counter()
             deadline = time.monotonic() + 60 * args.minutes
             for seed in itertools.islice(itertools.count(args.first), args.rounds):
-                random, stage = Random(seed), Names(["example.test"], capacity=256)
+                random, stage = Random(seed), Names(capacity=256)
                 for capture, count in targets[target](random):
                     path.write_bytes(capture)
                     try:

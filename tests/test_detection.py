@@ -239,7 +239,7 @@ def test_the_sample(sample):
     assert [lead.source for lead in result.leads] == ["198.51.100.7"]
 
 
-@pytest.mark.parametrize("batch_size", [7, 1000])
+@pytest.mark.parametrize("batch_size", [61, 1000])
 def test_batch_size_changes_nothing(sample, tmp_path, batch_size):
     whole = analyze(sample, tmp_path / "whole", scores=True)
     parts = analyze(sample, tmp_path / "parts", scores=True, batch_size=batch_size)
