@@ -217,6 +217,8 @@ def test_a_replaced_password_is_read_without_a_restart(store, tmp_path):
         ({"webhook": f"https://example.com/a {SECRET}"}, "write a URL"),
         ({"webhook": f"https://[{SECRET}]/"}, "write a URL"),
         ({"syslog": f"https://example.com/{SECRET}"}, "udp:// or tcp:// or tls://"),
+        ({"syslog": "ssl://example.com:6514"}, "udp:// or tcp:// or tls://"),
+        ({"webhook": f"htps://example.com:8443/{SECRET}"}, "https:// or http://"),
         ({"webhook": "https://example.com/", "token": SECRET}, "does not belong in this file"),
         ({"webhook": {"env": f"https://example.com/{SECRET}"}}, "does not belong in this file"),
         ({"webhook": "http://example.com/", "token": {"env": "X"}}, "in the clear"),

@@ -42,7 +42,8 @@ class Address(NamedTuple):
             raise ValueError(usage)
         try:
             parts = urlsplit(url)
-            host, port = (parts.hostname or "").encode("idna").decode(), parts.port or schemes[parts.scheme]
+            usual_port = schemes[parts.scheme]
+            host, port = (parts.hostname or "").encode("idna").decode(), parts.port or usual_port
         except (ValueError, KeyError):
             raise ValueError(usage) from None
         refuse_any(
