@@ -186,7 +186,7 @@ def test_an_independent_reader_takes_our_zeek_logs(office, tmp_path):
 
 
 def test_notices_say_the_same_in_tsv_and_json(office, tmp_path):
-    alerts = [*office[0].alerts, made_up(1, sentence=ARRIVES_AS.replace("\\", ""))]
+    alerts = [*office[0].alerts, made_up(1, sentence=HOSTILE.replace("\\", ""))]
     with (tmp_path / "tsv").open("wb") as file:
         notice_log.write_notices(file, alerts, 0, 0)
     make_output(with_outputs(tmp_path, out={"file": "json", "format": "notice-json"}).outputs["out"]).send(alerts)

@@ -2,18 +2,14 @@
 
 import json
 from collections.abc import Iterable
-from datetime import UTC, datetime, timedelta
 from typing import Any, BinaryIO
 
 from netsentinel.flows.records import ICMP, ICMPV6, TCP, UDP
 from netsentinel.incidents.incident import Incident
+from netsentinel.words import moment
 
 SID_BASE = 1_900_000  # high in the range that is kept for local use
 PROTOCOLS = {ICMP: "ICMP", TCP: "TCP", UDP: "UDP", ICMPV6: "IPv6-ICMP"}
-
-
-def moment(time: int) -> datetime:
-    return datetime(1970, 1, 1, tzinfo=UTC) + timedelta(microseconds=time)
 
 
 def timestamp(time: int) -> str:

@@ -52,7 +52,7 @@ def _field(value: object) -> str:
 
 def row(incident: Incident) -> bytes:
     notice = as_json(incident)
-    return "\t".join(_field(notice.get(name)) for name in COLUMNS).encode() + b"\n"
+    return "\t".join(_field(notice.get(name)) for name in COLUMNS).encode(errors="replace") + b"\n"
 
 
 def write_notices(file: BinaryIO, alerts: Iterable[Incident], first: int, last: int) -> None:
