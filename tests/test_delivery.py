@@ -390,6 +390,18 @@ def test_a_mended_address_gets_the_backlog_and_a_stop_sends_the_last_alert(store
     assert web.ids() == ids(1, 2)
 
 
+def test_alerts_that_are_left_behind_are_told_of(store, tmp_path, caplog):
+    with Web(lambda request: 503) as web:
+        with Delivery(store.folder, with_outputs(tmp_path, old={"webhook": web.url})) as delivery:
+            raise_alerts(store, [1, 2])
+            delivery.reload(with_outputs(tmp_path, new={"webhook": web.url}))
+            raise_alerts(store, [3])
+        assert caplog.messages == [
+            "Warning: output old lacks 2 alerts, and it has left the settings",
+            "Warning: output new lacks 1 alert, and the sensor has stopped",
+        ]
+
+
 def test_every_event_fits_both_schemas_and_the_signature_ids_can_be_moved(shared, sample, tmp_path):
     config = settings_file(tmp_path, sid_base=1_500_000)
     alerts = [*analyze(sample, config=config).alerts, trial_alert(configure(config).settings.sid_base)]
@@ -450,6 +462,27 @@ def test_an_analysis_of_more_traffic_does_not_send_the_same_attack_again(lab, tm
         runs = [lab.analyze(each, config=config, send=True) for each in (attack, earlier + attack, earlier + attack)]
     assert runs[0].alerts[0].id != runs[1].alerts[0].id
     assert web.ids() == [runs[0].alerts[0].id]
+
+
+def test_resumed_analyses_send_a_scan_once_and_mend_an_outage(lab, tmp_path, monkeypatch):
+    monkeypatch.setattr(once, "TRIES", 1)
+    with Web(lambda request: 503) as web:
+        config, receipts = settings_file(tmp_path, outputs={"hook": {"webhook": web.url}}), []
+        for traffic in (scan(range(1, 300)), *[scan(range(300, 400), time=20)] * 2):
+            lab.analyze(traffic, config=config, send=True, resume=True, on_sent=receipts.append)
+            web.answer = lambda request: 200
+    assert [(each.sent, each.waiting) for each in receipts] == [(0, 1), (1, 0), (0, 0)] and len(web.ids()) == 1
+
+
+def test_an_analysis_sends_an_incident_again_as_a_behaviour_that_began_since(store, tmp_path):
+    first = made_up(1, start=0, end=10)
+    renamed, later = made_up(1, behaviour="beacon", start=5), made_up(1, behaviour="flood", start=11)
+    with Web() as web:
+        settings = with_outputs(tmp_path, out={"webhook": web.url})
+        for alert in (first, renamed, later, later):
+            once.queue(store, [alert], settings.outputs)
+        list(once.send(store.folder, [], settings))
+    assert [each.headers["Idempotency-Key"] for each in web.requests] == [f'"{first.id}-test"', f'"{first.id}-flood"']
 
 
 def test_a_plain_analysis_imports_no_delivery(sample):

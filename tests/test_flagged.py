@@ -117,6 +117,32 @@ def test_an_allowlist_entry_that_came_with_a_label_counts_too(store, tmp_path):
     assert (tmp_path / "set").read_text().split() == [V6]
 
 
+def test_zeek_is_told_of_a_removal_however_long_its_file_could_not_be_written(store, tmp_path):
+    (folder := tmp_path / "zeek").mkdir()
+    raise_alerts(store, [1], culprits=(V4,))
+    lists = Lists(store, listing(tmp_path, {"zeek": "zeek/intel"}), itertools.count(time.time(), REMOVAL).__next__)
+    lists.step()
+    away = folder.rename(tmp_path / "away")
+    store.labels.give("000000000001", malicious=False)
+    for _ in range(3):
+        lists.step()
+    away.rename(folder)
+    lists.step()
+    assert (folder / "intel").read_text() == f"{INTEL_HEADER}{V4}\tIntel::ADDR\tNetSentinel\tflagged no more\tT\n"
+
+
+def test_the_lists_are_empty_while_the_store_makes_no_sense(store, tmp_path):
+    raise_alerts(store, [1], culprits=(V4,))
+    (path := tmp_path / "set").touch()
+    with Delivery(store.folder, listing(tmp_path)) as delivery:
+        until(path.read_text)
+        raise_alerts(store, [2], culprits=("not an address",))
+        assert "not up to date" in until(lambda: delivery.troubles)["flagged hosts"] and not path.read_text()
+        raise_alerts(store, [2], culprits=(V6,))
+        until(lambda: not delivery.troubles)
+        assert path.read_text().split() == [V4, V6]
+
+
 def test_somebody_elses_list_is_left_alone(store, tmp_path):
     (tmp_path / "set").write_text(SERVER)
     lists = Lists(store, listing(tmp_path))

@@ -14,7 +14,7 @@ from sensors import id_of, until
 from netsentinel import NetSentinelError, analyze, checkpoint, plugins
 from netsentinel.cli import main
 from netsentinel.configuration import configure
-from netsentinel.delivery import courier
+from netsentinel.delivery import courier, service
 from netsentinel.delivery.service import Delivery
 from netsentinel.detectors.on_flows import BUILT_IN, LEARNED
 from netsentinel.inputs import Inputs
@@ -48,6 +48,18 @@ class Output:
         if self.is_down or "poison" in str(event):
             raise (ConnectionError if self.is_down else KeyError)(self.password)
         self.sent.append(event)
+
+class Async:
+    async def send(self, event):
+        pass
+
+class Odd:
+    def __init__(self, fault):
+        self.fault = fault
+
+    def send(self, event):
+        exec(self.fault)
+        return self.fault != "False"
 """
 ENTRY_POINTS = """
 [netsentinel.detectors]
@@ -55,6 +67,8 @@ faulty = faulty:Detector
 unimportable = no_such_module:Detector
 [netsentinel.outputs]
 faulty = faulty:Output
+async = faulty:Async
+odd = faulty:Odd
 """
 
 
@@ -162,3 +176,22 @@ def test_an_output_that_raises_is_disabled_and_loses_nothing(tmp_path, monkeypat
         until(lambda: len(Outbox(store, "theirs").after(0)) == 1)
     assert [id_of(event) for event in Output.sent] == ids(1, 3)
     assert sorted(id_of(json.loads(path.read_text())) for path in (tmp_path / "alerts").iterdir()) == ids(1, 2, 3)
+
+
+@pytest.mark.parametrize(
+    ("output", "complaint"),
+    [
+        ({"plugin": "async"}, "its send is async"),
+        ({"plugin": "odd", "options": {"fault": "False"}}, "returned False"),
+        ({"plugin": "odd", "options": {"fault": "raise __import__('asyncio').CancelledError"}}, "CancelledError"),
+        ({"plugin": "odd", "options": {"fault": "__import__('threading').Event().wait()"}}, "stuck"),
+    ],
+)
+def test_an_output_that_sends_nothing_is_named_and_can_be_replaced(tmp_path, monkeypatch, output, complaint):
+    monkeypatch.setattr(service, "STUCK", 1 if complaint == "stuck" else 600)
+    with Store(tmp_path, create=True) as store, Delivery(store.folder, with_outputs(tmp_path, out=output)) as delivery:
+        raise_alerts(store, [1])
+        assert complaint in until(lambda: delivery.troubles)["output out"]
+        delivery.reload(with_outputs(tmp_path, out={"file": "alerts"}))
+        until(lambda: not Outbox(store, "out").after(0))
+    assert id_of(json.loads((tmp_path / "alerts").read_text())) == ids(1)[0]

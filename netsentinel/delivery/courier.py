@@ -12,11 +12,9 @@ from collections.abc import Callable, Sequence
 from math import inf
 from typing import NamedTuple
 
-from netsentinel import plugins
 from netsentinel.delivery.catalogue import make_output
-from netsentinel.delivery.output import Disabled, Output, key
+from netsentinel.delivery.output import Disabled, Output, in_words, key
 from netsentinel.delivery.settings import OutputSettings
-from netsentinel.errors import NetSentinelError
 from netsentinel.incidents.incident import Incident
 from netsentinel.store import Store
 from netsentinel.store.outbox import Outbox
@@ -121,7 +119,7 @@ class Courier:
 
     def _fail(self, batch: Sequence[Waiting], error: Exception) -> None:
         """The output will be made anew, in case a secret or a certificate has been replaced."""
-        self._failure = str(error) if isinstance(error, NetSentinelError) else plugins.origin(error)
+        self._failure = in_words(error)
         self._output, self._failures, self._batch = None, self._failures + 1, 1
         pause = inf if isinstance(error, Disabled) else _back_off(self._failures, MAX_PAUSE)
         self.paused_until = self._clock() + pause

@@ -70,8 +70,12 @@ class Lists:
 
     def step(self) -> bool:
         if abs((now := self._clock()) - self._looked) >= PERIOD:
+            hosts: dict[str, Incident] = {}
+            try:
+                hosts = flagged(self._store, self._settings, int(now * SECOND))
+            finally:  # or nothing would expire while the store cannot be read
+                self._publish(hosts)
             self._looked = now
-            self._publish(flagged(self._store, self._settings, int(now * SECOND)))
         return False
 
     def close(self) -> None:
@@ -87,6 +91,8 @@ class Lists:
                     _replace(path, text)
             except NetSentinelError as error:
                 troubles.append(str(error))
+                if path == chosen.zeek:  # it has yet to be told
+                    self._gone = dict.fromkeys(self._gone, inf)
         if self._dataset and (trouble := self._dataset.make(set(hosts))):
             troubles.append(trouble)
         self.trouble = ", and ".join(troubles) or None
@@ -94,7 +100,8 @@ class Lists:
     def _intel(self, hosts: dict[str, Incident]) -> str:
         """Zeek keeps a host whose row is merely deleted. No text from traffic is in a row."""
         now = self._clock()
-        gone = dict.fromkeys(self._listed, now) | {host: at for host, at in self._gone.items() if now - at < REMOVAL}
+        gone = dict.fromkeys(self._listed, now)
+        gone |= {host: min(at, now) for host, at in self._gone.items() if now - at < REMOVAL}
         self._listed, self._gone = set(hosts), {host: at for host, at in gone.items() if host not in hosts}
         rows = {host: f"{incident.behaviour}, incident {incident.id}\tF" for host, incident in hosts.items()}
         rows |= dict.fromkeys(sorted(self._gone), "flagged no more\tT")

@@ -18,6 +18,7 @@ from netsentinel.incidents.incident import Definition, Incident, Sample
 from netsentinel.outputs.eve import SID_BASE
 from netsentinel.settings import Settings
 from netsentinel.store import Store
+from netsentinel.store.alerts import Raised
 from netsentinel.store.outbox import Outbox
 from netsentinel.words import counted
 
@@ -51,6 +52,7 @@ def queue(store: Store, incidents: Sequence[Incident], outputs: Mapping[str, Out
     """Raise the alerts that are new. Call it before the incidents replace those of an earlier analysis.
 
     More traffic can give an attack another id, by joining it to an earlier one. It then takes its old alert's place.
+    As in the sensor, an incident is raised again for a behaviour that began since.
     """
     alerts = sorted((each for each in incidents if each.alert), key=lambda alert: (alert.start, alert.id))
     ids, now = {alert.id for alert in alerts}, time.time_ns() // 1000
@@ -60,6 +62,9 @@ def queue(store: Store, incidents: Sequence[Incident], outputs: Mapping[str, Out
                 earlier = {store.alerts.about(party, alert.start, alert.end) for party in alert.parties}
                 if absorbed := sorted(filter(None, earlier - ids)):
                     store.database.run("UPDATE alerts SET id = ? WHERE id = ?", alert.id, absorbed[0])
+            raised = store.alerts.behaviours_of(alert.id)
+            if raised and alert.behaviour not in raised and alert.start > max(raised.values()):
+                store.alerts.append(Raised(alert, now, alert.end))
             store.alerts.add(alert, now)
         for name in outputs:
             Outbox(store, name).open(filter(None, map(store.alerts.number_of, ids)))

@@ -5,6 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from typing import Any
 
+from netsentinel import plugins
 from netsentinel.errors import NetSentinelError
 from netsentinel.incidents.incident import Incident
 from netsentinel.outputs import eve
@@ -26,6 +27,11 @@ class Output(ABC):
         Raise `NetSentinelError` if it may have none. No reason or message may hold a secret, or the receiver's own
         words, which could repeat one.
         """
+
+
+def in_words(error: Exception) -> str:
+    """Only our own messages are known to hold no secret."""
+    return str(error) if isinstance(error, NetSentinelError) else plugins.origin(error)
 
 
 def key(alert: Incident) -> str:

@@ -1,5 +1,7 @@
 """An output from another package."""
 
+import inspect
+from asyncio import CancelledError
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
@@ -19,10 +21,15 @@ class Plugin(Output):
         self._name = str(settings.plugin)
         with self._guard():
             self._theirs = plugins.load(plugins.OUTPUTS, self._name)(**settings.options)
+            is_async = inspect.iscoroutinefunction(self._theirs.send)
+        if is_async:  # calling it would send nothing, and look like success
+            raise Disabled(f"the plugin {self._name} is disabled, as its send is async")
 
     def send(self, alerts: Sequence[Incident]) -> dict[str, str]:
         with self._guard():
-            self._theirs.send(event(*alerts))
+            answer = self._theirs.send(event(*alerts))
+        if answer is False:
+            raise NetSentinelError(f"the plugin {self._name} returned False")
         return {}
 
     @contextmanager
@@ -31,5 +38,5 @@ class Plugin(Output):
             yield
         except OSError as error:  # its receiver is down
             raise NetSentinelError(f"the plugin {self._name} raised {plugins.origin(error)}") from None
-        except plugins.FAILURES as error:
+        except (*plugins.FAILURES, CancelledError) as error:
             raise Disabled(f"the plugin {self._name} raised {plugins.origin(error)}, and is disabled") from None

@@ -1,22 +1,29 @@
 """Delivery for a sensor: a thread for each output, so that none waits for another and capture waits for none."""
 
+import logging
 import threading
 import time
-from collections.abc import Callable
-from contextlib import ExitStack
+from collections.abc import Callable, Iterable
+from contextlib import ExitStack, suppress
 from functools import partial
+from math import inf
 from pathlib import Path
 from typing import Protocol, Self
 
 from netsentinel.delivery.courier import Courier
 from netsentinel.delivery.flagged import Lists
+from netsentinel.delivery.output import in_words
 from netsentinel.errors import NetSentinelError
 from netsentinel.settings import Settings
 from netsentinel.store import Store
 from netsentinel.store.outbox import Outbox
+from netsentinel.words import counted
 
 POLL, PARTING = 0.25, 3  # seconds: between looks at the store, and for the last alerts at a stop
+STUCK = 120  # seconds; longer than any output of our own waits
 FLAGGED = "flagged hosts"
+
+log = logging.getLogger("netsentinel")
 
 
 class Job(Protocol):
@@ -30,31 +37,41 @@ class Job(Protocol):
 
 
 class Worker(threading.Thread):
-    """It waits for the worker that it replaces, so that the two never send the same alert."""
+    """It waits for the worker that it replaces, unless that is stuck, so that the two do not send the same alert."""
 
     def __init__(self, name: str, state: Path, make: Callable[[Store], Job], earlier: "Worker | None") -> None:
         super().__init__(name=name, daemon=True)
         self._state, self._make, self._earlier = state, make, earlier
-        self._ending, self._deadline = threading.Event(), float("inf")
-        self.trouble: str | None = earlier.trouble if earlier else None
+        self._ending, self._deadline = threading.Event(), inf
+        self._trouble: str | None = earlier.trouble if earlier else None
+        self._busy_since = inf
+
+    @property
+    def trouble(self) -> str | None:
+        return "it is stuck, until a restart or reload" if self._is_stuck else self._trouble
+
+    @property
+    def _is_stuck(self) -> bool:
+        return time.monotonic() - self._busy_since > STUCK
 
     def end(self, deadline: float) -> None:
         self._deadline = min(deadline, self._deadline)
         self._ending.set()
 
     def run(self) -> None:
-        if self._earlier:
-            self._earlier.join()
-            self._earlier = None
-        job = None
+        while self._earlier and self._earlier.is_alive() and not self._earlier._is_stuck:
+            self._earlier.join(POLL)
+        self._earlier = job = None
         with ExitStack() as stack:
             while time.monotonic() < self._deadline:
                 is_last, more = self._ending.is_set(), False
+                self._busy_since = time.monotonic()
                 try:
                     job = job or self._make(stack.enter_context(Store(self._state)))
-                    more, self.trouble = job.step(), job.trouble
-                except NetSentinelError as error:  # of the store itself, such as a full disk
-                    self.trouble = str(error)
+                    more, self._trouble = job.step(), job.trouble
+                except Exception as error:  # such as a full disk; a thread that died would say nothing
+                    self._trouble = in_words(error)
+                self._busy_since = inf
                 if not more:
                     if is_last:
                         break
@@ -81,6 +98,7 @@ class Delivery:
             worker.end(deadline)
         for worker in self._workers.values():
             worker.join(max(deadline - time.monotonic(), 0))
+        self._tell_of_unsent(self._settings.outputs, "the sensor has stopped")
 
     @property
     def troubles(self) -> dict[str, str]:
@@ -103,4 +121,11 @@ class Delivery:
         for name, make in jobs.items():
             self._workers[name] = Worker(name, self._state, make, self._workers.get(name))
             self._workers[name].start()
-        self._current = list(jobs)
+        self._tell_of_unsent(self._settings.outputs.keys() - settings.outputs.keys(), "it has left the settings")
+        self._settings, self._current = settings, list(jobs)
+
+    def _tell_of_unsent(self, names: Iterable[str], why: str) -> None:
+        with suppress(NetSentinelError), Store(self._state) as store:
+            for name in sorted(names):
+                if waiting := len(Outbox(store, name).after(0)):
+                    log.warning("Warning: output %s lacks %s, and %s", name, counted(waiting, "alert"), why)
