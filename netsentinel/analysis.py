@@ -105,7 +105,9 @@ def analyze(
         if state is not None:
             with Store(state, create=True) as store, store.database.transaction():
                 if send:
-                    once.queue(store, found.incidents, settings.outputs)
+                    once.queue(
+                        store, [*found.incidents, *found.new_alerts] if resume else found.incidents, settings.outputs
+                    )
                 for id in found.absorbed:
                     store.incidents.withdraw(id)
                 save_incidents(store, source, filter or "", found.incidents, teaching.revision, replace=not reached)

@@ -52,9 +52,19 @@ class Continued(NamedTuple):
 def continued(state: Path, news: list[News]) -> Continued:
     found = Continued([], [], set())
     with Store(state) as store:
-        for incident, aliases, *_ in news:
+        for incident, aliases, _, stages in news:
             earlier = next(filter(store.incidents.is_alert, [incident.id, *sorted(aliases)]), None)
             found.incidents.append(replace(incident, id=earlier or incident.id))
-            found.new_alerts.extend([incident] if incident.alert and not earlier else [])
+            if earlier:
+                found.new_alerts.extend(_begun_since(store.incidents.get(earlier).incident, [incident, *stages]))
+            elif incident.alert:
+                found.new_alerts.append(incident)
             found.absorbed.update({incident.id, *aliases} - {earlier or incident.id})
     return found
+
+
+def _begun_since(stored: Incident, stages: list[Incident]) -> list[Incident]:
+    """As in the sensor, an incident is raised again for a new behaviour, such as a flood after a scan."""
+    known = {stored.behaviour, *(also.behaviour for also in stored.also)}
+    new = [stage for stage in stages if stage.alert and stage.behaviour not in known and stage.start > stored.end]
+    return [replace(stage, id=stored.id) for stage in new]

@@ -6,7 +6,7 @@ import json
 import pytest
 from days import HOUR, conn_log, office
 from test_behaviours import ATTACKS
-from traffic import pcap, read_log, scan
+from traffic import CLIENT, pcap, read_log, scan, tcp
 
 from netsentinel import NetSentinelError, analyze, resuming
 from netsentinel.store import Store
@@ -90,3 +90,15 @@ def test_a_benign_label_does_not_hide_what_the_host_does_next(lab):
     lab.input.write_bytes(pcap(scan(range(1, 60), 100) + scan(range(1, 200), 200, server="10.0.1.2")))
     assert [alert.target for alert in analyze(lab.input, lab.out, resume=True).alerts] == ["10.0.1.2"]
     assert len(alerted(lab.out)) == 2
+
+
+def test_a_flood_that_follows_an_alerted_scan_is_raised_too(lab):
+    flood = [(300 + n / 2000, tcp(CLIENT, 1024 + n, "10.0.2.2", 80, "S")) for n in range(3000)]
+    for packets in (scan(range(1, 200)), flood, scan(range(200, 300), 400)):
+        lab.input.write_bytes(pcap(packets))
+        analyze(lab.input, lab.out, resume=True)
+    assert [notice["note"] for notice in read_log(lab.out / "notice.log")] == [
+        "NetSentinel::Port_Scan",
+        "NetSentinel::Flood",
+    ]
+    assert len(set(alerted(lab.out))) == 1
