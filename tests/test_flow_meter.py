@@ -2,6 +2,8 @@
 
 import numpy as np
 import pytest
+from frames import TUNNELS
+from logbook import Reading
 from traffic import CLIENT, SERVER, SESSION, START, exchange, icmp, ip, pcap, read_log, syn_flood, tcp, udp
 
 from netsentinel import analyze
@@ -99,7 +101,19 @@ def test_later_packets_do_not_put_off_a_complete_close(lab):
 def test_an_empty_datagram_is_data_to_zeek_but_no_answer(lab):
     probe = [(0, udp(CLIENT, 53, SERVER, 5000, b""))]
     assert [row["history"] for row in lab.connections([*probe, (1, udp(CLIENT, 53, SERVER, 5000))])] == ["^d"]
-    assert metered(lab, probe)[0]["outcome"].tolist() == [Outcome.UNANSWERED]
+    assert Reading(lab.out / "conn.log").flows["outcome"].tolist() == [Outcome.REPLY]
+    lab.analyze(probe)
+    for source in (lab.input, lab.out / "conn.log"):
+        assert Reading(source).flows["outcome"].tolist() == [Outcome.UNANSWERED]
+
+
+@pytest.mark.parametrize("service", ["tunnel", "vxlan"])
+def test_a_tunnel_has_a_row_that_is_not_scored(lab, service):
+    rows = lab.connections([(time, TUNNELS["udp vxlan"](frame)) for time, frame in exchange(SESSION)])
+    assert {row["proto"]: row["service"] for row in rows} == {"udp": "tunnel", "tcp": "-"}
+    lab.input.write_text((lab.out / "conn.log").read_text().replace("\ttunnel\t", f"\t{service}\t"))
+    logged = Reading(lab.input)
+    assert (logged.flows["ends"]["dst_port"].tolist(), logged.intake.skipped) == ([80], {"only carrying a tunnel": 1})
 
 
 def test_igmp_makes_events_but_no_row(lab):

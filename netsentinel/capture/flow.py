@@ -47,7 +47,6 @@ FLOW = record_type(
 )
 
 FLIP_MARK, DATA_LETTER, LIMIT_LETTER = b"^DX"
-EMPTY_LETTER = ord("E")  # in `letters` alone: Zeek spells an empty datagram D, but a probe differs from an answer
 MAX_TUNNEL_CHANGES = 5
 LOWER_CASE = 0x20
 
@@ -74,15 +73,10 @@ def has_letter(flow: Record, letter: int, direction: int) -> bool:
 
 
 @helper
-def _mark(flow: Record, letter: int, direction: int) -> None:
-    flow.conn.letters |= 1 << (_cased(letter, direction) & 63)
-
-
-@helper
 def add_letter(flow: Record, letter: int, direction: int) -> None:
-    _mark(flow, letter, direction)
+    flow.conn.letters |= 1 << (_cased(letter, direction) & 63)
     if flow.history_length < MAX_HISTORY:
-        flow.conn.history[flow.history_length] = _cased(DATA_LETTER if letter == EMPTY_LETTER else letter, direction)
+        flow.conn.history[flow.history_length] = _cased(letter, direction)
         flow.history_length += 1
 
 
@@ -130,11 +124,8 @@ def follow_datagram(flow: Record, packet: Record, direction: int) -> int:
     """Take in a packet of any protocol but TCP. Return its direction, which it may have changed."""
     conn = flow.conn
     if conn.ends.proto == UDP:
-        first_message, letter = not conn.letters, DATA_LETTER if packet.payload_bytes else EMPTY_LETTER
-        if has_letter(flow, DATA_LETTER, direction) or has_letter(flow, EMPTY_LETTER, direction):
-            _mark(flow, letter, direction)
-        else:
-            add_letter(flow, letter, direction)
+        first_message = not conn.letters
+        add_letter_once(flow, DATA_LETTER, direction)
         if first_message and packet.from_server and not is_group(packet.ends.dst_hi, packet.ends.dst_lo):
             flip(flow)
             direction = RESP

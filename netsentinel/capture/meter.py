@@ -32,7 +32,7 @@ from netsentinel.capture.table import (
 from netsentinel.capture.timeouts import expiry
 from netsentinel.compiled import Array, Record, copy_record, helper, kernel, prefetch, record, record_type
 from netsentinel.compiled.hashing import mix
-from netsentinel.flows.events import describe
+from netsentinel.flows.events import CARRIER, describe
 from netsentinel.flows.records import CONNECTION, EVENT, ORIG, RESP, SLICE, TCP, UDP, State
 from netsentinel.flows.source import BATCH, Batch
 from netsentinel.names.record import NAME_LEAD, NO_NAMES, join_names
@@ -106,6 +106,7 @@ def _release(table: Table, index: int, out: Output, now: int) -> None:
         enqueue(table, index, queue, deadline)
         out.progress.next_due = min(out.progress.next_due, deadline)
     else:
+        flow.conn.letters |= 0 if flow.slices else CARRIER
         copy_record(out.connections[out.progress.connections], flow.conn)
         out.progress.connections += flow.conn.ends.proto not in UNLOGGED
         remove(table, index)

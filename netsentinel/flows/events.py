@@ -26,6 +26,8 @@ RESET = letter_bits("r")
 TOOK_PART = letter_bits("hadf")
 PAYLOAD = letter_bits("Dd")
 UNCOUNTED = letter_bits("C")  # the originator did send, but Zeek disbelieved the checksums
+CARRIER = letter_bits("@")  # no letter of Zeek's: the flow only carried a tunnel, and so made no events
+CARRIER_SERVICE = "tunnel"  # how our conn.log says so
 OWN_ANSWER = letter_bits("HR")
 ANSWERS_ONLY = letter_bits("^HRWhrw")
 SILENT_RESPONDER = np.isin(np.arange(len(State)), [State.S0, State.SH, State.RSTOS0])
@@ -33,6 +35,7 @@ ICMP_REQUESTS = np.isin(np.arange(256), [8, 13, 15, 17])
 ICMPV6_REQUESTS = np.isin(np.arange(256), [128, 139])
 MAX_UNACKNOWLEDGED = 10  # TCP's first window: a sender that gets further is being answered
 FIRST_CLIENT_PORT = 1024
+IPV4_UDP_HEADERS, IPV6_UDP_HEADERS = 28, 48
 BROADCAST_ADDRESS = IPV4_PREFIX | 0xFFFFFFFF
 
 
@@ -83,6 +86,13 @@ def _icmp_outcome(conn: Record) -> int:
 
 
 @helper
+def _responder_sent_data(conn: Record) -> bool:
+    """Zeek's history has a D for an empty datagram too. A log without sizes gets the benefit of the doubt."""
+    headers = IPV4_UDP_HEADERS if is_ipv4(conn.ends.src_hi, conn.ends.src_lo) else IPV6_UDP_HEADERS
+    return conn.ends.proto == UDP and not 0 < conn.ip_bytes[RESP] <= headers * conn.packets[RESP]
+
+
+@helper
 def _outcome(conn: Record, turned: bool) -> int:
     proto = conn.ends.proto
     if proto == TCP:
@@ -91,7 +101,7 @@ def _outcome(conn: Record, turned: bool) -> int:
         return _icmp_outcome(conn)
     if turned:  # from a server's port: a response if it carries anything and goes to a client, else a probe in disguise
         to_client = conn.ends.src_port >= FIRST_CLIENT_PORT or conn.ends.src_port == conn.ends.dst_port
-        return Outcome.REPLY.value if conn.letters & PAYLOAD and to_client else Outcome.UNANSWERED.value
+        return Outcome.REPLY.value if _responder_sent_data(conn) and to_client else Outcome.UNANSWERED.value
     answered = conn.state != State.S0 if proto == UDP else conn.packets[RESP] > 0
     return Outcome.COMPLETED.value if answered else Outcome.UNANSWERED.value
 

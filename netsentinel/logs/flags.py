@@ -5,7 +5,7 @@ import numpy as np
 from netsentinel.capture.flow import starts_flipped
 from netsentinel.capture.packets import ACK, FIN, RST, SYN
 from netsentinel.compiled import Array, Record, copy_record, helper, kernel, record, record_type
-from netsentinel.flows.events import FLIPPED, is_ipv4, reverse
+from netsentinel.flows.events import FLIPPED, reverse
 from netsentinel.flows.records import ENDPOINTS, ORIG, RESP, TCP, UDP, State, letter_bits
 from netsentinel.logs.rows import Origin
 
@@ -27,7 +27,6 @@ def _letters(flags: int, side: int) -> int:
 
 
 LETTERS = np.array([[_letters(flags, side) for flags in range(256)] for side in (ORIG, RESP)])
-DATA = np.array([letter_bits("D"), letter_bits("d")])
 STRAY_SYN_ACK = letter_bits("H")
 
 
@@ -67,16 +66,6 @@ def _infer_tcp(row: Record) -> None:
         conn.state = State.RSTRH.value  # Suricata logs no flags without a SYN, and this is how a FIN scan looks
 
 
-@helper
-def _infer_udp(row: Record) -> None:
-    conn = row.conn
-    headers = 28 if is_ipv4(conn.ends.src_hi, conn.ends.src_lo) else 48
-    for side in range(2):
-        if conn.ip_bytes[side] > headers * conn.packets[side]:
-            conn.letters |= DATA[side]
-    conn.state = State.SF.value if conn.packets[RESP] else State.S0.value
-
-
 @kernel
 def _infer(rows: Array, first: Record) -> None:
     for index in range(len(rows)):
@@ -96,7 +85,7 @@ def _infer(rows: Array, first: Record) -> None:
         if conn.ends.proto == TCP:
             _infer_tcp(row)
         elif conn.ends.proto == UDP:
-            _infer_udp(row)
+            conn.state = State.SF.value if conn.packets[RESP] else State.S0.value
 
 
 def infer_histories(rows: Array) -> None:

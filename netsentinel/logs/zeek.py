@@ -7,7 +7,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from netsentinel.compiled import Array
-from netsentinel.flows.events import FLIPPED
+from netsentinel.flows.events import CARRIER_SERVICE, FLIPPED
 from netsentinel.flows.records import ICMP, ICMPV6, MAX_UID, ORIG, RESP, Locality, State, letter_bits
 from netsentinel.logs.fields import MAX_PORT, Fields
 from netsentinel.logs.names import Seen, host_names
@@ -19,8 +19,11 @@ CONN_NEEDS = (*ENDS, "proto", "conn_state")
 COLUMNS = (
     *CONN_NEEDS, "uid", "duration", "history", "orig_pkts", "resp_pkts", "orig_ip_bytes", "resp_ip_bytes", "resp_bytes",
     "ip_proto", "local_orig", "local_resp", "query", "qtype", "rtt", "answers", "server_name", "host", "trans_depth",
+    "service",
 )  # fmt: skip
 INTERIM_LOGS = ("conn_long", "open_conn")  # packages write these for connections that conn.log will have too
+# The flows inside have rows of their own. Zeek's other tunnels are conversations, and may be nothing but signalling.
+CARRIERS = frozenset({CARRIER_SERVICE, "vxlan", "geneve"})
 
 STATES = {state.name: state.value for state in State}
 TRUTHS = {"t": 1, "true": 1, "f": 0, "false": 0}
@@ -47,6 +50,7 @@ def connections(fields: Fields) -> Iterator[Array]:
     conn["ip_bytes"][:, RESP] = fields.counts("resp_ip_bytes", default=0)
     _count_packets(fields, rows)
     rows["uid"], rows["locality"] = fields.identifiers("uid", MAX_UID), _locality(fields)
+    fields.reject(fields.words("service", CARRIERS.__contains__, default=0) == 1, "only carrying a tunnel")
     yield good_rows(rows, fields)
 
 

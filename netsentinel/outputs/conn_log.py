@@ -7,6 +7,7 @@ import numpy as np
 
 from netsentinel.compiled import Array, Record, helper, kernel, widen
 from netsentinel.flows.community_id import community_ids
+from netsentinel.flows.events import CARRIER, CARRIER_SERVICE
 from netsentinel.flows.records import ORIG, PROTOCOL_NAMES, RESP, SCTP, SECOND, State
 from netsentinel.flows.text import (
     DOT,
@@ -28,11 +29,12 @@ COLUMNS = {
     "orig_pkts": "count", "orig_ip_bytes": "count", "resp_pkts": "count", "resp_ip_bytes": "count",
     "tunnel_parents": "set[string]", "ip_proto": "count", "community_id": "string",
 }  # fmt: skip
-MAX_ROW = 512  # every field at its longest comes to 420
+MAX_ROW = 512  # every field at its longest comes to 425
 ROWS_AT_ONCE = 2048  # their text is still in the processor's cache when it is written
 
 TAB = ord("\t")
 UNSET = ascii_array("-\t")
+TUNNEL = ascii_array(CARRIER_SERVICE)
 
 
 def _padded(words: list[str]) -> Array:
@@ -80,7 +82,7 @@ def _row(out: Array, at: int, conn: Record, community_id: Array) -> int:
     at = _endpoint_fields(out, at, ends.src_hi, ends.src_lo, widen(ends.src_port) * has_ports)
     at = _endpoint_fields(out, at, ends.dst_hi, ends.dst_lo, widen(ends.dst_port) * has_ports)
     at = _text_field(out, at, PROTOCOLS[ends.proto])
-    at = _unset_fields(out, at, 1)  # service
+    at = _text_field(out, at, TUNNEL) if conn.letters & CARRIER else _unset_fields(out, at, 1)
     if conn.duration:
         at = _time_field(out, at, conn.duration)
         at = _number_field(out, _number_field(out, at, conn.payload_bytes[ORIG]), conn.payload_bytes[RESP])
