@@ -50,15 +50,17 @@ class Continued(NamedTuple):
 
 
 def continued(state: Path, news: list[News]) -> Continued:
+    """A series that begins afresh begins its logs afresh too, so they need even the alerts that are stored."""
     found = Continued([], [], set())
+    afresh = not any((state / name).exists() for name in (SERIES, SINGLE))
     with Store(state) as store:
         for incident, aliases, _, stages in news:
             earlier = next(filter(store.incidents.is_alert, [incident.id, *sorted(aliases)]), None)
             found.incidents.append(replace(incident, id=earlier or incident.id))
-            if earlier:
+            if earlier and not afresh:
                 found.new_alerts.extend(_begun_since(store.incidents.get(earlier).incident, [incident, *stages]))
             elif incident.alert:
-                found.new_alerts.append(incident)
+                found.new_alerts.append(found.incidents[-1])
             found.absorbed.update({incident.id, *aliases} - {earlier or incident.id})
     return found
 

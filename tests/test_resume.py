@@ -2,13 +2,16 @@
 
 import gzip
 import json
+import shutil
+import subprocess
+import sys
 
 import pytest
 from days import HOUR, conn_log, office
 from test_behaviours import ATTACKS
 from traffic import CLIENT, pcap, read_log, scan, tcp
 
-from netsentinel import NetSentinelError, analyze, resuming
+from netsentinel import NetSentinelError, analyze, checkpoint, resuming
 from netsentinel.store import Store
 
 ROWS = [row for name in ("beacon", "dead controllers", "ssh guessing") for row in ATTACKS[name][0]()] + office()
@@ -102,3 +105,57 @@ def test_a_flood_that_follows_an_alerted_scan_is_raised_too(lab):
         "NetSentinel::Flood",
     ]
     assert len(set(alerted(lab.out))) == 1
+
+
+def test_a_series_that_follows_a_single_look_keeps_its_alert(lab):
+    lab.analyze(scan(range(1, 60)))
+    (alert,) = analyze(lab.input, lab.out, resume=True).alerts
+    assert alerted(lab.out) == [alert.id]
+
+
+@pytest.mark.parametrize(
+    ("failing", "module", "step"), [(0, checkpoint, "save"), (1, checkpoint, "save"), (1, shutil, "copyfileobj")]
+)
+def test_a_run_that_fails_at_its_end_is_done_again(lab, monkeypatch, failing, module, step):
+    def fill_the_disk(source, target, *_):
+        if module is shutil:
+            target.write(source.read(10))
+        raise OSError(28, "No space left on device")
+
+    for number in range(2):
+        lab.input.write_bytes(pcap(scan(range(1, 60), 9000 * number, client=f"10.0.0.{number + 1}")))
+        if number == failing:
+            with monkeypatch.context() as patch, pytest.raises(NetSentinelError, match="space left"):
+                patch.setattr(module, step, fill_the_disk)
+                analyze(lab.input, lab.out, resume=True)
+            (lab.out / ".netsentinel-run-killed").mkdir()
+        analyze(lab.input, lab.out, resume=True)
+    assert sorted(alerted(lab.out)) == sorted(stored(lab.out))
+    assert (len(alerted(lab.out)), len(read_log(lab.out / "conn.log"))) == (2, 118)
+    assert not list(lab.out.glob(".netsentinel-*"))
+
+
+def test_results_among_the_input_are_left_alone(tmp_path):
+    out, seen = tmp_path / "out", []
+    take_lock = "import sqlite3, sys; sqlite3.connect(sys.argv[1], timeout=0).execute('BEGIN EXCLUSIVE')"
+
+    def try_lock(_):
+        command = [sys.executable, "-c", take_lock, out / "state/resume.lock"]
+        seen.append(subprocess.run(command, capture_output=True, check=False).stderr)
+
+    (tmp_path / "first").write_bytes(pcap(scan(range(1, 60))))
+    assert not analyze(tmp_path, out, resume=True, progress=try_lock).intake.skipped_files
+    assert b"locked" in seen[0]
+    (out / "conn.log").rename(out / "conn.log.1")
+    (tmp_path / "second").write_bytes(pcap(scan(range(1, 10), 100)))
+    intake = analyze(tmp_path, out, resume=True).intake
+    assert (intake.flows, intake.files, intake.warnings) == (9, {"pcap": 1}, [])
+
+
+def test_a_lost_checkpoint_is_named(lab):
+    lab.input.write_bytes(hours(0, 1))
+    for _ in range(2):
+        analyze(lab.input, lab.out, resume=True)
+    (lab.out / "state" / resuming.SERIES).unlink()
+    with pytest.raises(NetSentinelError, match="checkpoint is gone"):
+        analyze(lab.input, lab.out, resume=True)

@@ -9,7 +9,7 @@ from pathlib import Path
 from netsentinel.capture.reader import first_time, is_capture
 from netsentinel.flows.source import Intake
 from netsentinel.inputs.formats import is_traffic, may_hide_traffic, why_unreadable
-from netsentinel.inputs.manifest import own_results
+from netsentinel.inputs.manifest import STATE_FILE, own_results
 from netsentinel.inputs.marks import Mark, digest
 from netsentinel.logs.file import is_zeeks
 from netsentinel.stream import STDIN, Stream
@@ -106,8 +106,8 @@ def _files_under(top: Path, intake: Intake) -> Iterator[Path]:
             folders.clear()
             continue
         visited.add(real)
-        ours = own_results(Path(folder))
-        intake.skipped_files.update("written by NetSentinel" for name in names if name in ours)
-        folders[:] = sorted(name for name in folders if not name.startswith(".") and name not in ours)
-        paths = (Path(folder, name) for name in sorted(names) if not name.startswith(".") and name not in ours)
-        yield from filter(Path.is_file, paths)
+        ours = own_results(Path(folder), names)
+        intake.skipped_files.update("written by NetSentinel" for _ in ours)
+        folders[:] = sorted(name for name in folders if not name.startswith("."))
+        shown = (name for name in sorted(names) if not name.startswith(".") and not STATE_FILE.fullmatch(name))
+        yield from filter(Path.is_file, (Path(folder, name) for name in shown if name not in ours))

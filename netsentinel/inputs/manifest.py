@@ -1,5 +1,6 @@
 """The note in a results folder that says which files we wrote, and from what."""
 
+import re
 from pathlib import Path
 from typing import Literal
 
@@ -9,8 +10,13 @@ from netsentinel.errors import NetSentinelError
 from netsentinel.inputs.marks import Mark, digest
 
 MANIFEST = ".netsentinel.json"
-STATE = "state"
 SAMPLE = 65_536
+UNFINISHED = ""  # for a fingerprint, while the file is being put in place
+# Wherever a state folder is, its files must not be opened: closing one would give up this process's lock on it.
+STATE_FILE = re.compile(
+    r"netsentinel\.db(-\w+)?|(resume|sensor)\.lock(-journal)?|(resume|last-run|checkpoint)\.zip(\.new)?"
+)
+ROTATED_CONNECTIONS = re.compile(r"conn\.log[.-]\d.*")
 
 
 class Identity(BaseModel):
@@ -24,9 +30,12 @@ class Manifest(BaseModel):
     input: Identity
     files: dict[str, str] = {}  # a fingerprint by name
     several_runs: bool = False  # the logs have been added to
+    begun_from: str = ""  # a digest of what had been read before this run
+    lengths: dict[str, int] = {}  # of the logs, before this run added to them
 
     def is_unchanged(self, path: Path) -> bool:
-        return path.is_file() and not path.is_symlink() and self.files.get(path.name) == fingerprint(path)
+        ordinary = path.is_file() and not path.is_symlink()
+        return ordinary and self.files.get(path.name) in (UNFINISHED, fingerprint(path))
 
 
 def fingerprint(path: Path) -> str:
@@ -49,12 +58,12 @@ def read_manifest(folder: Path) -> Manifest | None:
         ) from error
 
 
-def own_results(folder: Path) -> set[str]:
-    """The names in a folder that are ours."""
+def own_results(folder: Path, names: list[str]) -> set[str]:
+    """Which of a folder's files are ours. A rotated conn.log would else be read in place of the captures."""
     try:
-        manifest = read_manifest(folder)
-        return (
-            {STATE, *(name for name in manifest.files if manifest.is_unchanged(folder / name))} if manifest else set()
-        )
+        if not (manifest := read_manifest(folder)):
+            return set()
+        rotated = filter(ROTATED_CONNECTIONS.fullmatch, names) if "conn.log" in manifest.files else ()
+        return {*rotated, *(name for name in manifest.files if manifest.is_unchanged(folder / name))}
     except PermissionError:
         return set()  # another user's results, which cannot be read either

@@ -13,6 +13,7 @@ from netsentinel.flows.source import BATCH, Batch, Intake, itemise
 from netsentinel.inputs.bookmarks import Bookmarks, Unread
 from netsentinel.inputs.choosing import choose, may_overlap
 from netsentinel.inputs.finding import Found, find, skip_unreadable
+from netsentinel.inputs.marks import digest
 from netsentinel.inputs.resume import Reached
 from netsentinel.logs.file import LogFile
 from netsentinel.logs.reader import LogReader
@@ -35,10 +36,12 @@ class Inputs:
             raise ValueError("there must be at least one input")
         self.name = name_of(self.paths[0]) + (f" and {len(self.paths) - 1:,} more" if self.paths[1:] else "")
         self.intake = Intake("")
-        self._batch_size, self._bpf, self._patient = batch_size, bpf, resume is not None
+        self._batch_size, self._bpf = batch_size, bpf
+        self.in_series = resume is not None
         self._reached = Reached.load(resume or {})
         self._bookmarks = Bookmarks(self._reached.bookmarks())
         self.read_earlier = {mark for mark, *_ in self._reached.files}
+        self.begun_from = digest(self._reached.model_dump_json().encode())
 
     def __enter__(self) -> Self:
         with ExitStack() as stack:
@@ -85,11 +88,11 @@ class Inputs:
         if self.files[0].is_capture:
             return CaptureReader(self._captures(), size, self._batch_size, self._bpf)
         mixed, carried = may_overlap(self.files), self._reached.matching
-        return LogReader(self._logs(), size, self._batch_size, mixed, carried, one_tool=self._patient)
+        return LogReader(self._logs(), size, self._batch_size, mixed, carried, one_tool=self.in_series)
 
     def _unread(self) -> Iterator[tuple[Found, Unread]]:
         for file in self.files:
-            if self._patient and file.is_damaged:  # too little of it is there to tell whether it is a copy
+            if self.in_series and file.is_damaged:  # too little of it is there to tell whether it is a copy
                 self.intake.skipped_files["half compressed"] += 1
                 continue
             try:
@@ -111,7 +114,7 @@ class Inputs:
 
     def _logs(self) -> Iterator[LogFile]:
         for file, unread in self._unread():
-            log = LogFile(unread.stream, unread.after.header if unread.after else "", self._patient)
+            log = LogFile(unread.stream, unread.after.header if unread.after else "", self.in_series)
             yield log
             self._bookmarks.note(file, unread, log.unfinished, log.header)
 

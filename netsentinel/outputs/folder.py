@@ -1,6 +1,7 @@
 """The results folder. We replace only files that we wrote, and another input's only when told to.
 
-Results are made in a scratch folder and moved into place at the end, so a run that fails changes nothing.
+Results are made in a scratch folder and moved into place at the end, so a run that fails changes nothing. One that
+is killed while it moves them has said so in the manifest, and the next takes back what it added.
 """
 
 import contextlib
@@ -13,10 +14,11 @@ from typing import Self
 from netsentinel.errors import NetSentinelError, explaining_os_errors
 from netsentinel.inputs import Inputs
 from netsentinel.inputs.identity import identity_of, is_same_input
-from netsentinel.inputs.manifest import MANIFEST, Manifest, fingerprint, read_manifest
+from netsentinel.inputs.manifest import MANIFEST, UNFINISHED, Manifest, fingerprint, read_manifest
 from netsentinel.outputs.files import CONNECTIONS, EVE, NAMES, NOTICES
 
 LOGS = (EVE, NOTICES, CONNECTIONS)
+SCRATCH = ".netsentinel-run-"
 
 
 class ResultsFolder:
@@ -32,7 +34,10 @@ class ResultsFolder:
             self._check()
             self._made = not self._path.exists()
             self._path.mkdir(mode=0o700, parents=True, exist_ok=True)
-            self.scratch = Path(tempfile.mkdtemp(prefix=".netsentinel-", dir=self._path)).absolute()
+            if self._inputs.in_series:  # it runs alone, so these are of runs that were killed
+                for stale in self._path.glob(f"{SCRATCH}*"):
+                    shutil.rmtree(stale, ignore_errors=True)
+            self.scratch = Path(tempfile.mkdtemp(prefix=SCRATCH, dir=self._path)).absolute()
         return self
 
     def __exit__(self, failure: object, *_: object) -> None:
@@ -60,7 +65,8 @@ class ResultsFolder:
                 raise NetSentinelError(f"{file.path} is one of the results in {self._path}; choose another folder")
         if ours and earlier and not (self._overwrite or self._growing):
             if earlier.several_runs:
-                raise NetSentinelError(f"{self._path} holds the results of several runs; pass --resume, or --overwrite")
+                advice = "its checkpoint is gone, so pass" if self._inputs.in_series else "pass --resume, or"
+                raise NetSentinelError(f"{self._path} holds the results of several runs; {advice} --overwrite")
             if not is_same_input(self._inputs, earlier.input):
                 raise NetSentinelError(
                     f"{self._path} holds the results of another input ({earlier.input.name}); "
@@ -77,8 +83,18 @@ class ResultsFolder:
     def _commit(self) -> None:
         replaced = self._check()  # again: another program may have written there meanwhile
         grown = [name for name in replaced if name in self._growing]
+        manifest = Manifest(
+            input=identity_of(self._inputs),
+            files=dict.fromkeys((*self._names, *replaced), UNFINISHED),
+            several_runs=bool(grown),
+            begun_from=self._inputs.begun_from,
+            lengths={name: self._length_to_keep(name) for name in grown},
+        )
+        self._publish(manifest)
         for name in replaced:
-            if name not in grown:
+            if name in grown:
+                os.truncate(self._path / name, manifest.lengths[name])
+            else:
                 (self._path / name).unlink()
         for name in self._names:
             if name in grown:  # in place, so that a shipper that follows it sends nothing twice
@@ -86,8 +102,18 @@ class ResultsFolder:
                     shutil.copyfileobj(new, log)
             else:
                 self._move(name)
-        files = {name: fingerprint(self._path / name) for name in (*self._names, *grown)}
-        manifest = Manifest(input=identity_of(self._inputs), files=files, several_runs=bool(grown))
+        manifest.files = {name: fingerprint(self._path / name) for name in (*self._names, *grown)}
+        self._publish(manifest)
+
+    def _length_to_keep(self, name: str) -> int:
+        """A run that left no checkpoint is being done again. Alerts that it got as far as storing are not repeated."""
+        size, earlier = (self._path / name).stat().st_size, read_manifest(self._path)
+        again = earlier and earlier.begun_from == self._inputs.begun_from
+        if earlier and again and (name == CONNECTIONS or earlier.files.get(name) == UNFINISHED):
+            return min(size, earlier.lengths.get(name, size))
+        return size
+
+    def _publish(self, manifest: Manifest) -> None:
         (self.scratch / MANIFEST).write_text(manifest.model_dump_json(indent=2) + "\n")
         self._move(MANIFEST)
 
