@@ -83,6 +83,37 @@ def test_copies_count_once(rows, tmp_path, spell, count):
     assert (len(read.flows), read.events["packets"].sum()) == (1500, 1500)
 
 
+def test_a_concatenation_beside_a_later_part_counts_once(rows, tmp_path):
+    write(tmp_path / "all", log(rows[:500]) + log(rows[500:]))
+    write(tmp_path / "late", log(rows[500:]))
+    reading = Reading(tmp_path)
+    assert (ports(reading), reading.intake.skipped) == (list(range(1, 1501)), {"reported twice": 1000})
+
+
+@pytest.mark.parametrize(
+    ("start", "cause"),
+    [
+        (bytes(4096), "copytruncate"),
+        (b"Jan  1 00:00:00 ids suricata[7]: ", "syslog"),
+        (b"1700000000.1\tC1\t", "header"),
+    ],
+    ids=["hole", "syslog", "headless"],
+)
+def test_a_spoilt_log_in_a_folder_is_named(rows, tmp_path, start, cause):
+    write(tmp_path / "spoilt", start + logbook.eve(rows[:1]).encode())
+    with pytest.raises(NetSentinelError, match=f"spoilt: .*{cause}"):
+        Reading(tmp_path)
+    write(tmp_path / "good", log(rows))
+    assert cause in Reading(tmp_path).intake.warnings[0]
+
+
+def test_a_series_outlives_its_most_trusted_tool(rows, tmp_path):
+    first = Reading(write(tmp_path / "zeek", log(rows[:10])), resume={})
+    later = [row | {"ts": str(float(row["ts"]) + 90_000)} for row in rows[20:25]]
+    second = Reading(write(tmp_path / "eve", logbook.eve(rows[:20] + later)), resume=first.reached)
+    assert (ports(second), second.intake.skipped) == ([21, 22, 23, 24, 25], {"from a second tool": 20})
+
+
 def test_logs_that_begin_alike_are_both_read(rows, tmp_path):
     write(tmp_path / "a", log(rows[:1400]))
     write(tmp_path / "b", gzip.compress(log(rows[:600] + rows[1400:])))
@@ -113,7 +144,7 @@ def test_our_results_are_not_taken_for_input(tmp_path, results):
     write(tmp_path / "capture", pcap(SCAN))
     first, second = (analyze(tmp_path, tmp_path / results) for _ in range(2))
     assert (second.incidents, second.intake.files) == (first.incidents, {"pcap": 1})
-    assert second.intake.skipped_files == {"written by NetSentinel": 3}
+    assert second.intake.skipped_files == {"written by NetSentinel": 4}
 
 
 def test_a_growing_folder_is_the_same_input(rows, tmp_path):

@@ -159,3 +159,12 @@ def test_a_lost_checkpoint_is_named(lab):
     (lab.out / "state" / resuming.SERIES).unlink()
     with pytest.raises(NetSentinelError, match="checkpoint is gone"):
         analyze(lab.input, lab.out, resume=True)
+
+
+def test_a_file_that_was_just_rotated_is_nothing_new(lab):
+    lab.input.write_bytes(pcap(scan(range(1, 60))))
+    analyze(lab.input, lab.out, resume=True)
+    before = [(lab.out / name).read_bytes() for name in ("conn.log", "notice.log", "eve.json")]
+    lab.input.write_bytes(b"")
+    assert analyze(lab.input, lab.out, resume=True).intake.flows == 0
+    assert [(lab.out / name).read_bytes() for name in ("conn.log", "notice.log", "eve.json")] == before

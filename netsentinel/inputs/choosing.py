@@ -25,7 +25,10 @@ def choose(found: list[Found], named: list[Path], intake: Intake, filtered: bool
         raise NetSentinelError("--filter is for captures, and there are only logs")
     if not captures and not logs:
         skipped = itemise(intake.skipped_files)
-        raise NetSentinelError(f"no captures or logs among the files ({skipped})" if skipped else "there are no files")
+        cause = "".join(f"; {warning}" for warning in intake.warnings[:1])
+        raise NetSentinelError(
+            f"no captures or logs among the files ({skipped}){cause}" if skipped else "there are no files"
+        )
     return sorted(captures or logs, key=lambda file: (file.first_time, file.mark.length, file.mark, file.size))
 
 

@@ -21,10 +21,12 @@ WRAPPERS = {
     rb"\x1f\x8b|\x28\xb5\x2f\xfd": "a file that was compressed twice",
     rb"\xff\xfe|\xfe\xff": "UTF-16 text",
 }
-HINTS = {
-    rb"\s*[\[{]": "JSON, but not one Zeek or EVE record to a line (jq -c writes that)",
+SPOILT_LOGS = {
     rb"\d{9,10}\.\d+\t": "Zeek rows without their header (zeek-cut -c keeps it)",
+    rb"\0{256}": "a file with a hole at its start, as copytruncate can leave (tr -d '\\0' removes it)",
+    rb'[^{\n]+: \{"timestamp":': "EVE with a syslog prefix (grep -o '{.*' removes it)",
 }
+HINTS = {rb"\s*[\[{]": "JSON, but not one Zeek or EVE record to a line (jq -c writes that)"}
 
 
 def _first_match(head: bytes, names: dict[bytes, str]) -> str | None:
@@ -36,13 +38,13 @@ def is_traffic(head: bytes) -> bool:
 
 
 def may_hide_traffic(stream: Stream) -> bool:
-    return bool(stream.damage or _first_match(stream.head, WRAPPERS))
+    return bool(stream.damage or _first_match(stream.head, WRAPPERS | SPOILT_LOGS))
 
 
 def why_unreadable(stream: Stream) -> str:
     if not stream.head:
         return stream.damage or "the file is empty"
-    other = _first_match(stream.head, WRAPPERS | HINTS)
+    other = _first_match(stream.head, WRAPPERS | SPOILT_LOGS | HINTS)
     return f"{f'this looks like {other}' if other else stream.damage or 'unknown format'}; {READABLE}"
 
 

@@ -46,8 +46,11 @@ class Inputs:
     def __enter__(self) -> Self:
         with ExitStack() as stack:
             found = list(find(self.paths, stack, self.intake))
+            just_rotated = (
+                self.read_earlier and found and not any(file.mark.length or file.is_damaged for file in found)
+            )
             with naming(self.name):
-                self.files = choose(found, self.paths, self.intake, filtered=bool(self._bpf))
+                self.files = [] if just_rotated else choose(found, self.paths, self.intake, filtered=bool(self._bpf))
             self._reader = self._new_reader()
             self._stack = stack.pop_all()
         self.meters_packets = self._reader.meters_packets
@@ -85,10 +88,12 @@ class Inputs:
 
     def _new_reader(self) -> CaptureReader | LogReader:
         size = sum(file.size for file in self.files)
-        if self.files[0].is_capture:
+        if any(file.is_capture for file in self.files):
             return CaptureReader(self._captures(), size, self._batch_size, self._bpf)
         mixed, carried = may_overlap(self.files), self._reached.matching
-        return LogReader(self._logs(), size, self._batch_size, mixed, carried, one_tool=self.in_series)
+        return LogReader(
+            self._logs(), size, self._batch_size, mixed, carried, self.in_series, several=len(self.files) > 1
+        )
 
     def _unread(self) -> Iterator[tuple[Found, Unread]]:
         for file in self.files:

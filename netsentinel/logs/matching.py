@@ -11,7 +11,7 @@ import numpy as np
 
 from netsentinel.compiled import Array, Record, copy_record, helper, kernel, record, record_type
 from netsentinel.compiled.hashing import hash_rows
-from netsentinel.flows.records import MINUTE, ORIG, RESP, SECOND
+from netsentinel.flows.records import DAY, END_OF_TIME, MINUTE, ORIG, RESP, SECOND
 from netsentinel.logs.flags import infer_histories
 from netsentinel.logs.order import Sorter
 from netsentinel.logs.rows import ROW, Origin
@@ -19,6 +19,7 @@ from netsentinel.logs.rows import ROW, Origin
 SKEW = SECOND  # between two tools' times for one packet
 ALERT_DELAY = 1000  # microseconds, so that an alert on a first packet sorts after its flow
 LATEST_ALERT = 11 * MINUTE  # after a flow's last packet: Suricata has a last look when the flow times out
+LONGEST_SILENCE = DAY  # of the most trusted tool, before others are heard again
 AT_ONCE = 16_384
 MAX_WAITING = 1000  # alerts whose flows have not been logged yet
 
@@ -99,6 +100,13 @@ class Carried:
 
     alerts: list[tuple[int, int]] = field(default_factory=list)  # the time and pair of those without a flow
     best: int = Origin.ALERT.value  # the most trusted origin that has given flows
+    best_until: int = END_OF_TIME  # when its latest flow began, if that is noted
+
+    def note(self, rows: Array) -> None:
+        """The rows are of one origin."""
+        if len(rows) and (origin := int(rows["origin"][0])) <= self.best:
+            self.best_until = max(int(rows["conn"]["start"].max()), self.best_until * (origin == self.best))
+            self.best = origin
 
 
 class Matcher:
@@ -138,6 +146,7 @@ class Matcher:
 
     def _of_best_origin(self, rows: Array) -> Array:
         lesser = (rows["origin"] > self._carried.best) & (rows["origin"] != Origin.ALERT)
+        lesser &= rows["time"] <= self._carried.best_until + LONGEST_SILENCE
         if lesser.any():
             self._skipped[LESSER] += int(lesser.sum())
         return rows.compress(~lesser)

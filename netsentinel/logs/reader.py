@@ -6,6 +6,7 @@ from contextlib import closing
 import numpy as np
 
 from netsentinel.compiled import Array
+from netsentinel.compiled.hashing import hash_rows
 from netsentinel.flows.records import EVENT
 from netsentinel.flows.source import BATCH, Batch, Intake
 from netsentinel.logs import argus
@@ -13,7 +14,7 @@ from netsentinel.logs.expand import expand
 from netsentinel.logs.fields import Fields
 from netsentinel.logs.file import LogFile
 from netsentinel.logs.kinds import ARGUS, CONN, EVE, Kind
-from netsentinel.logs.matching import Carried, Matcher
+from netsentinel.logs.matching import REPEATS, Carried, Matcher
 from netsentinel.logs.names import LOGGED_NAME
 from netsentinel.logs.order import Sorter
 from netsentinel.logs.rows import ROW
@@ -29,6 +30,7 @@ class LogReader:
     """`size` is the files' total on disk, for showing progress.
 
     If the files are `mixed`, so that two may report one flow, Zeek's rows too are matched. That takes a second sort.
+    Among `several` files that show no sign of it, a row of Zeek's that is there twice still counts once, by its uid.
     For `carried` and `one_tool`, see `Matcher`.
     """
 
@@ -42,12 +44,13 @@ class LogReader:
         mixed: bool = False,
         carried: Carried | None = None,
         one_tool: bool = False,
+        several: bool = False,
     ) -> None:
         self._files, self._size, self._batch_size, self._mixed = files, size, batch_size, mixed
         self._read = self._delivered = 0.0
         self._complaint: str | None = None
         self.intake = Intake("log")
-        self._carried, self._one_tool = carried or Carried(), one_tool
+        self._carried, self._one_tool, self._several = carried or Carried(), one_tool, several
         self.latest = 0  # the last event's clock, which is known before the first goes out
 
     def progress(self) -> float:
@@ -58,14 +61,19 @@ class LogReader:
             closing(Sorter(EVENT, ("clock", "flow"))) as events,
             closing(Sorter(LOGGED_NAME, ("clock", "id"))) as names,
         ):
+            repeats = 0
             for rows in self._rows(names):
+                repeats += len(rows)
                 for some in expand(rows):
                     events.add(some)
                     self.latest = max(self.latest, int(some["clock"].max()))
                 yield Batch(NO_EVENTS)  # nothing is in order yet, but there is progress to show
             for batch in _interleave(events.pieces(self._batch_size), names.pieces(NAMES_AT_ONCE)):
                 self._delivered += len(batch.events) / max(events.total, 1)
+                repeats -= int(np.count_nonzero(batch.events["opens"]))
                 yield batch
+            if repeats:
+                self.intake.skipped[REPEATS] += repeats
 
     def why_no_flows(self) -> str | None:
         files, skipped = self.intake.files, self.intake.skipped
@@ -89,7 +97,7 @@ class LogReader:
                 if records.dtype == LOGGED_NAME:
                     names.add(records)
                 elif kind is CONN and not self._mixed:
-                    yield records
+                    yield _numbered_by_uid(records) if self._several else records
                 else:
                     matcher.add(records)
                     yield records[:0]
@@ -102,7 +110,7 @@ class LogReader:
                 if records.dtype == ROW:
                     records["file"], records["number"] = file, np.arange(count, count + len(records))
                     count += len(records)
-                    self._carried.best = int(records["origin"][:1].min(initial=self._carried.best))
+                    self._carried.note(records)
                 yield kind, records
 
     def _fields(self) -> Iterator[tuple[int, Kind, Fields]]:
@@ -115,6 +123,13 @@ class LogReader:
             if file.complaint:
                 self._complaint = file.complaint
                 self.intake.warnings.append(f"{file.stream.name}: {file.complaint}")
+
+
+def _numbered_by_uid(rows: Array) -> Array:
+    """Copies of a row then have the same events, which the sort gives once."""
+    words = np.ascontiguousarray(rows["uid"]).view(np.uint32)
+    rows["number"] = np.where(words[:, 0], hash_rows(*words.T) & 0xFFFFFFFF, rows["number"])
+    return rows
 
 
 def _interleave(batches: Iterator[Array], logged: Iterator[Array]) -> Iterator[Batch]:

@@ -97,9 +97,8 @@ class ResultsFolder:
             else:
                 (self._path / name).unlink()
         for name in self._names:
-            if name in grown:  # in place, so that a shipper that follows it sends nothing twice
-                with (self.scratch / name).open("rb") as new, (self._path / name).open("ab") as log:
-                    shutil.copyfileobj(new, log)
+            if name in grown:
+                self._append(name)
             else:
                 self._move(name)
         manifest.files = {name: fingerprint(self._path / name) for name in (*self._names, *grown)}
@@ -116,6 +115,13 @@ class ResultsFolder:
     def _publish(self, manifest: Manifest) -> None:
         (self.scratch / MANIFEST).write_text(manifest.model_dump_json(indent=2) + "\n")
         self._move(MANIFEST)
+
+    def _append(self, name: str) -> None:
+        """In place, so that a shipper that follows the log sends nothing twice. A header alone is not worth adding."""
+        with (self.scratch / name).open("rb") as new, (self._path / name).open("ab") as log:
+            if not all(line.startswith(b"#") for line in new):
+                new.seek(0)
+                shutil.copyfileobj(new, log)
 
     def _move(self, name: str) -> None:
         (self.scratch / name).chmod(0o600)  # results hold people's browsing
