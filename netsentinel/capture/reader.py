@@ -68,7 +68,7 @@ class CaptureReader:
 
     def packets(self) -> Iterator[Decoded]:
         decoder = Decoder(self._batch_size)
-        for data, frames in self._frames():
+        for data, frames in self.frames():
             yield from decoder.feed(data, frames)
         yield from decoder.finish()
         self.intake.noted += decoder.oddities()
@@ -80,7 +80,7 @@ class CaptureReader:
             skipped[f"unsupported link type {others}"] = unreadable
         self.intake.skipped += skipped
 
-    def _frames(self) -> Iterator[tuple[Array, Array]]:
+    def frames(self) -> Iterator[tuple[Array, Array]]:
         """Pieces of the files with the frames in them that pass the filter. Both are overwritten for the next."""
         formats, cuts, before, files = set(), [], 0, 0
         for stream in self._streams:

@@ -79,7 +79,7 @@ class Inputs:
     def frames(self) -> Iterator[tuple[Array, Array]]:
         """In place of iterating, when the inputs are captures: their frames, undecoded."""
         assert isinstance(self._reader, CaptureReader)
-        return self._reader._frames()
+        return self._reader.frames()
 
     def reached(self) -> dict[str, Any]:
         """What has been read, fit for JSON. Ask after the last batch."""
