@@ -26,8 +26,9 @@ from sensors import ATTACKS, VICTIMS, Sensor, Wire, gist, id_of, until
 from traffic import browsing, host, read_log, scan
 
 KILLS, DAYS, DAY = 20, 30, 86_400
-LOADS = {"office": (20_000, 8), "flood": (2_000_000, 1)}  # flows, and how many times they are sent
-STEP, SLOWEST = 1.25, 20_000  # between the rates that are tried, and packets a second
+LOADS = {"office": (20_000, 40), "flood": (2_000_000, 10)}  # flows, and seconds of sending them with new addresses
+STEP, SLOWEST = 1.4, 20_000  # between the rates that are tried, and packets a second
+ROOMY_TABLE = "memcap: 4gb, hash-size: 2097152"  # Suricata's default is far too small for a flood
 # A ring as large as ours, over its two threads.
 RING = "af-packet: [{interface: tap0, cluster-id: 99, tpacket-v3: yes, ring-size: 20000, block-size: 262144}]\n"
 
@@ -123,10 +124,10 @@ def running(command, log=subprocess.DEVNULL):
             process.terminate()
 
 
-def replay_and_stop(wire, process, capture, loops, rate):
+def replay_and_stop(wire, process, capture, seconds, rate):
     """The packets sent, their rate, and the program's CPU time for each."""
     before, pace = cpu_of(process), f"--pps={rate:.0f} --pps-multi=100" if rate else "--topspeed"
-    words = f"tcpreplay -i out0 --preload-pcap --unique-ip --loop={loops} {pace}".split()
+    words = f"tcpreplay -i out0 --preload-pcap --unique-ip --loop=0 --duration={seconds} {pace}".split()
     report = wire.run(wire.far, *words, capture).stdout
     sent, reached = int(re.search(r"Actual: (\d+)", report)[1]), float(re.search(r"([\d.]+) pps", report)[1])
     time.sleep(3)  # for what is still in the ring
@@ -143,7 +144,7 @@ def ours(wire, folder, *load):
 
 
 def suricata(wire, folder, *load):
-    (settings := folder / "suricata.yaml").write_text(FLOWS_ONLY + RING)
+    (settings := folder / "suricata.yaml").write_text(FLOWS_ONLY.replace("memcap: 4gb", ROOMY_TABLE) + RING)
     command = wire.command(wire.near, "suricata", "-c", settings, "--af-packet", "--disable-detection", "-l", folder)
     with (console := folder / "console").open("w") as log, running(command, log=log) as process:
         until(lambda: "Engine started" in console.read_text())
@@ -155,7 +156,7 @@ def suricata(wire, folder, *load):
 def rate(folder):
     """From the sender's top speed downward, until a program loses nothing."""
     rows = []
-    for name, (flows, loops) in LOADS.items():
+    for name, (flows, seconds) in LOADS.items():
         capture = folder / f"{name}.pcap"
         make_load = [sys.executable, SHARED / "tools" / "make-load", name, capture, "--flows", str(flows)]
         subprocess.run(make_load, check=True, stdout=subprocess.DEVNULL)
@@ -163,7 +164,7 @@ def rate(folder):
             asked = None
             while True:
                 with tempfile.TemporaryDirectory(dir=folder) as scratch, Wire(folder) as wire:
-                    trial = program(wire, Path(scratch), capture, loops, asked)
+                    trial = program(wire, Path(scratch), capture, seconds, asked)
                 print(f"{name}, {label}: {trial.lost:,} lost at {trial.rate:,.0f} a second", file=sys.stderr)
                 if not trial.lost or trial.rate < SLOWEST:
                     break

@@ -13,14 +13,16 @@ import numpy as np
 
 from netsentinel.capture.container import set_frame
 from netsentinel.capture.packets import FRAME
-from netsentinel.compiled import Array, Record, helper, kernel, record_type, widen
-from netsentinel.compiled.intrinsics import load_acquire, store_release
+from netsentinel.compiled import Array, Record, helper, kernel, prefetch, record_type, widen
+from netsentinel.compiled.intrinsics import CACHE_LINE, load_acquire, store_release
 from netsentinel.flows.records import SECOND
 
 BLOCK = 1 << 18  # room for the largest frame that offloading makes
 BLOCK_TIMEOUT = SECOND // 10
 LATENCY = 3 * BLOCK_TIMEOUT  # by then a packet has been handed over
-FRAMES_AT_ONCE, BLOCKS_AT_ONCE = 8192, 8
+FRAMES_AT_ONCE = 16_384
+SHARES = 8  # no more than one such share of a ring is held at once
+LOOK_AHEAD = 4096  # bytes
 MAX_MEMORY = 1 << 31  # frames are placed by 32-bit offsets
 
 # From linux/if_packet.h. Places are in 32-bit words from the start of a header, and the last two in 16-bit halves.
@@ -61,7 +63,7 @@ def _leave_block(cursor: Record) -> None:
 
 @helper
 def _has_packet(words: Array, cursor: Record) -> bool:
-    while not cursor.left and cursor.held < BLOCKS_AT_ONCE:
+    while not cursor.left and cursor.held < cursor.blocks // SHARES:
         header = _block_word(cursor, cursor.block)
         if not load_acquire(words, header + BLOCK_STATUS) & OUR_TURN:
             break
@@ -99,6 +101,9 @@ def _take(memory: Memory, cursor: Record, frame: Record) -> None:
         _restore_tag(memory, at, frame)
     cursor.at += widen(words[at // 4 + NEXT_PACKET])
     cursor.left -= 1
+    # Each header says where the next is, so each would wait for memory in turn. Fetch what lies ahead instead.
+    for line in range(at + LOOK_AHEAD, min(cursor.at, at + LOOK_AHEAD) + LOOK_AHEAD, CACHE_LINE):
+        prefetch(memory.bytes, line)
     if not cursor.left:
         _leave_block(cursor)
 
@@ -114,7 +119,7 @@ def _walk(memory: Memory, cursors: Array, frames: Array, now: int) -> tuple[int,
                 time = _time_of(memory.words, cursor)
                 if first < 0 or time < earliest:
                     first, earliest = ring, time
-            elif cursor.held == BLOCKS_AT_ONCE:
+            elif cursor.held == cursor.blocks // SHARES:
                 return count, True
             else:
                 all_ready = False

@@ -26,7 +26,7 @@ from netsentinel.live.source import PATIENCE, LiveSource
 from netsentinel.live.steady import SteadyClock
 
 HEARTBEAT = SECOND  # a batch goes out this often, however small
-NAP, DOZE = 0.01, 0.04  # seconds between looks at the rings, while packets are coming and when they are not
+NAP = 0.03  # seconds between looks at empty rings; 10 Gbit/s fills 38 MB meanwhile
 MAX_WAITING = 32  # batches; they let the pipeline pause for a checkpoint
 
 
@@ -109,13 +109,12 @@ class Tap(LiveSource):
     def _capture(self) -> None:
         clock, beat = self._clock, 0
         while not self._stopping.is_set():
-            received, now = self.received, clock.now()
-            more = self._read(now)
+            more = self._read(now := clock.now())
             if now >= beat:
                 beat = now + HEARTBEAT
                 self._beat(clock.latest if more else clock.pass_until(now - LATENCY))
             if not more:
-                time.sleep(NAP if self.received > received else DOZE)
+                time.sleep(NAP)
         self._wind_down(clock.now())
 
     def _wind_down(self, stopped: int) -> None:
