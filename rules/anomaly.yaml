@@ -24,8 +24,9 @@ panels:
   surge:
     says: "{sources} suddenly contacted {targets} on {ports}, in {flows}"
     subject: src
-    flows:
+    among:
       when: {opens: true}
+      unless: {proto: udp, dst_port: 53}  # half of all flows, and nearly all to the same few servers
     rules:
       peers: {distinct: dst, over: 1m, at_least: [100, 300], required: 100}
       unusual: {distinct: dst, over: 1m, times_usual: true, at_least: [5, 20], required: 5}

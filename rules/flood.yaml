@@ -16,7 +16,7 @@ panels:
     rules:
       flows: {count: flows, over: 10s, at_least: [500, 2000], required: 500}
       # Clients back off when they fail. A hundred failures a second fill a default SYN backlog.
-      hard: {count: flows, over: 10s, at_least: 1000}
+      hard: {count: flows, over: 10s, at_least: 1000, says: too fast for retries}
       # Clients that retry come again. Forged ones never do.
       sources: {distinct: src, by: [dst, proto], over: 10s, at_least: 500}
       sustained: {count: flows, over: 1m, at_least: 5000}
@@ -74,7 +74,6 @@ panels:
       when: {outcome: [completed, unknown], opens: true}
     rules:
       flows: {count: flows, over: 10s, at_least: [1000, 2000, 5000], required: 1000}
-      sustained: {count: flows, over: 1m, at_least: 5000}
       unusual: {count: flows, by: src, over: 10s, times_usual: true, at_least: 5, required: 5, if_known: true}
     learned: *learned
     roles: {proxy: 20, resolver: 20, scanner: 5}

@@ -1,7 +1,8 @@
 """What every numba kernel stands on: compilation, its cache, and hashing."""
 
 from netsentinel.compiled.intrinsics import copy_record, prefetch, widen
-from netsentinel.compiled.jit import Array, Record, helper, kernel, record, record_type, table_of
+from netsentinel.compiled.jit import Array, Record, helper, kernel, record, record_type
+from netsentinel.compiled.tables import table_of
 
 __all__ = [
     "Array",

@@ -5,7 +5,6 @@ otherwise costs more than the work in a small function.
 """
 
 import contextlib
-import mmap
 from collections.abc import Callable, Iterator
 from typing import Any, TypeAlias, TypeVar, cast
 
@@ -56,12 +55,6 @@ def record(dtype: np.dtype[np.void], **values: Any) -> Record:
     for name, value in values.items():
         made[name] = value
     return made
-
-
-def table_of(count: int, dtype: np.dtype[Any]) -> Array:
-    """Zeros that take memory only a page at a time, as they are used. NumPy's large arrays take it by the megabyte."""
-    private = {"flags": mmap.MAP_PRIVATE} if hasattr(mmap, "MAP_PRIVATE") else {}
-    return np.frombuffer(mmap.mmap(-1, max(count * dtype.itemsize, 1), **private), dtype, count)
 
 
 @contextlib.contextmanager

@@ -78,7 +78,7 @@ class Subjects:
     KEPT = ("_entries", "_state")
 
     def __init__(self, patience: int, capacity: int = CAPACITY) -> None:
-        self._entries = table_of(capacity, ENTRY)
+        self._entries = table_of(capacity, ENTRY, in_order=False)
         self._state = record(STATE)
         self._patience = patience // SECOND
         self.evictions = 0

@@ -157,7 +157,7 @@ class Distinct:
     def __init__(self, capacity: int) -> None:
         self._cells = table_of(capacity, CELL)
         self._owned = table_of(capacity, SIGHTING)
-        self._shared = table_of(SIGHTINGS_PER_SUBJECT * capacity, SIGHTING)
+        self._shared = table_of(SIGHTINGS_PER_SUBJECT * capacity, SIGHTING, in_order=False)
         self.evictions = 0
 
     def update(self, feed: Feed) -> Array:
