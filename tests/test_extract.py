@@ -75,6 +75,35 @@ def test_every_fragment_comes_along(lab, monkeypatch, order, wrap):
     assert extracted(lab, flood + others) == in_order(flood)
 
 
+def test_a_fragment_is_not_taken_for_sharing_its_id_with_one_that_is(lab):
+    def pieces(time, n, port):
+        return [(time, piece) for piece in fragments(udp(host(n), 123, SERVER, port, bytes(500)), 400, n)]
+
+    flood = [p for n in range(1500) for p in pieces(n / 1000, n, 5000)]
+    assert extracted(lab, flood + pieces(20, 1499, 9) + pieces(900, 1498, 9)) == in_order(flood)
+
+
+def test_logs_and_earlier_extracts_in_a_folder_are_passed_over(lab, tmp_path):
+    (incident,) = lab.analyze(SCAN).alerts
+    folder = tmp_path / "sensor"
+    folder.mkdir()
+    (folder / "all.pcap").write_bytes(lab.input.read_bytes())
+    (folder / "conn.log").write_bytes((lab.out / "conn.log").read_bytes())
+    for name, *more in (["first"], ["second"], ["second", "--overwrite"]):
+        result = run("extract", incident.id, folder, "-o", folder / name, "--state", lab.out, *more)
+        assert "600 packets of 300 flows" in result.stdout, result.output
+
+
+def test_no_link_or_folder_is_replaced(lab, tmp_path, monkeypatch):
+    (incident,) = lab.analyze(SCAN).alerts
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "empty").touch()
+    (tmp_path / "link").symlink_to("empty")
+    for output, message in (("link", "is a link"), ("out", "is a folder"), ("-", "not to standard output")):
+        assert message in run("extract", incident.id, lab.input, "-o", output, "--state", lab.out).stderr
+    assert (tmp_path / "link").is_symlink() and not (tmp_path / "-").exists()
+
+
 def test_the_home_and_the_filter_of_the_analysis_are_remembered(lab, tmp_path):
     (tmp_path / "settings.yaml").write_text("home: 10.0.0.0/24")  # so that calls to the server go out
     calls = [p for n in range(300) for p in exchange(SESSION, 60 * n, port=4444, sport=30000 + n)]

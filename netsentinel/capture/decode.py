@@ -45,7 +45,7 @@ class Work(NamedTuple):
 
 
 @helper
-def _network(data: Array, length: int, layer: int, payload: Payload, packet: Record) -> tuple[Fate, Payload]:
+def read_network(data: Array, length: int, layer: int, payload: Payload, packet: Record) -> tuple[Fate, Payload]:
     fate = Fate.DECODED
     if layer >= 0:
         fate, at, layer = find_ip(data, layer)
@@ -96,7 +96,7 @@ def _decode(work: Work, data: Array, length: int, layer: int, payload: Payload) 
     joined = layer < 0
     while True:
         packet, header_length = work.packets[np.uint64(row)], 0
-        fate, payload = _network(data, length, layer, payload, packet)
+        fate, payload = read_network(data, length, layer, payload, packet)
         segment, size = data[payload.begin : payload.end], payload.end - payload.begin
         if fate == Fate.DECODED and not payload.fragment:
             fate, header_length = read_transport(segment, size, layer == PARTIAL_DATAGRAM, packet)

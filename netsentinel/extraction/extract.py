@@ -2,18 +2,22 @@
 
 import os
 from collections.abc import Sequence
+from contextlib import ExitStack
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, NoReturn
 
 from netsentinel.errors import NetSentinelError, explaining_os_errors
 from netsentinel.extraction.chosen import Chosen
 from netsentinel.extraction.sifting import sift
 from netsentinel.extraction.writer import Writer, is_ours
+from netsentinel.flows.source import Intake
 from netsentinel.incidents.incident import Incident
 from netsentinel.inputs import Inputs
+from netsentinel.inputs.finding import find
 from netsentinel.outputs.single import replacing
 from netsentinel.store import Store
 from netsentinel.store.origins import filter_of
+from netsentinel.stream import STDIN
 from netsentinel.words import date_and_time
 
 
@@ -28,36 +32,52 @@ def extract(state: Path, id: str, captures: Sequence[Path], output: Path, overwr
     with Store(state) as store:
         incident = store.incidents.whole(id)
         bpf = filter_of(store, incident.id)
+    name, finding = Inputs(captures).name, Intake("")
     with explaining_os_errors():
-        with Inputs(captures) as inputs:
-            _check_inputs(inputs)
-            _check_output(output, inputs, overwrite)
-        with Inputs(captures, bpf=bpf) as inputs:
-            chosen, warnings = Chosen(incident, inputs), inputs.intake.warnings
+        files = _captures_among(list(captures), finding) or _refuse(captures)
+        _check_output(output, files, overwrite)
+        with Inputs(files, bpf=bpf) as inputs:
+            chosen = Chosen(incident, inputs)
+        warnings = finding.warnings + inputs.intake.warnings
         if not chosen:
             span = f"{date_and_time(incident.start)} to {date_and_time(incident.end)} UTC"
-            raise NetSentinelError(f"{inputs.name} has no packets of incident {incident.id}, which ran from {span}")
-        with Inputs(captures, bpf=bpf) as inputs, replacing(output) as scratch, scratch.open("wb") as file:
+            raise NetSentinelError(f"{name} has no packets of incident {incident.id}, which ran from {span}")
+        with Inputs(files, bpf=bpf) as inputs, replacing(output) as scratch, scratch.open("wb") as file:
             writer = Writer(file)
             for data, frames in sift(inputs.frames(), chosen):
                 if len(frames):
                     writer.write(data, frames)
+            _check_output(output, files, overwrite)  # large captures take minutes
     if len(chosen) < incident.flows:
-        warnings.append(f"only {len(chosen):,} of the incident's {incident.flows:,} flows were found in {inputs.name}")
+        warnings.append(f"only {len(chosen):,} of the incident's {incident.flows:,} flows were found in {name}")
     return Extracted(incident, len(chosen), writer.packets, warnings)
 
 
-def _check_inputs(inputs: Inputs) -> None:
-    if not inputs.meters_packets:
-        raise NetSentinelError(f"{inputs.name} holds logs, which have no packets; give the captures")
-    if any(file.pipe for file in inputs.files):
+def _captures_among(paths: list[Path], intake: Intake) -> list[Path]:
+    """A sensor keeps its logs beside its captures. And an earlier extract in a folder would bring its packets twice."""
+    with ExitStack() as pipes:
+        found = list(find(paths, pipes, intake))
+    if any(file.pipe for file in found):
         raise NetSentinelError("the captures are read twice, and a pipe cannot be; save it to a file first")
+    unread = (file for file in found if file.refusal and (file.path in paths or file.is_alarming))
+    intake.warnings += [f"{file.path}: {file.refusal}" for file in unread]
+    return [file.path for file in found if file.is_capture and (file.path in paths or not is_ours(file.path))]
 
 
-def _check_output(output: Path, inputs: Inputs, overwrite: bool) -> None:
+def _refuse(paths: Sequence[Path]) -> NoReturn:
+    with Inputs(paths) as inputs:  # which names any other cause
+        held = "only earlier extracts" if inputs.meters_packets else "logs, which have no packets"
+    raise NetSentinelError(f"{inputs.name} holds {held}; give the captures")
+
+
+def _check_output(output: Path, captures: list[Path], overwrite: bool) -> None:
+    if output == STDIN:
+        raise NetSentinelError("the packets go to a file, not to standard output; give -o a name")
     if not os.path.lexists(output):
         return
-    if output.is_file() and any(output.samefile(file.path) for file in inputs.files):
+    if output.is_symlink() or output.is_dir():  # such as /dev/stdout, which must not be replaced
+        raise NetSentinelError(f"{output} is a {'folder' if output.is_dir() else 'link'}; give -o the name of a file")
+    if output.is_file() and any(map(output.samefile, captures)):
         raise NetSentinelError(f"{output} is one of the inputs; choose another name")
     if not output.is_file() or (output.stat().st_size and not is_ours(output)):
         raise NetSentinelError(f"{output} was not written by NetSentinel; choose another name")

@@ -4,10 +4,12 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
+import polars as pl
 
+from netsentinel.capture.decode import read_network
 from netsentinel.capture.fragments import PATIENCE, UNIT
-from netsentinel.capture.ip import FRAGMENT, nothing, pass_extensions, read_ip
-from netsentinel.capture.link import OTHER, find_ip, first_layer
+from netsentinel.capture.ip import FRAGMENT, nothing
+from netsentinel.capture.link import OTHER, first_layer
 from netsentinel.capture.packets import PACKET, Fate
 from netsentinel.capture.transport import read_transport
 from netsentinel.capture.tunnels import MAX_TUNNELS, open_tunnel
@@ -23,19 +25,14 @@ HEAD = record_type(ends=ENDPOINTS, datagram="i8")
 class Piece(NamedTuple):
     data: Array
     frames: Array
-    datagrams: Array
     held: Array
+    fragments: pl.DataFrame
 
 
 @helper
 def _read_head(data: Array, length: int, layer: int, packet: Record, head: Record) -> None:
     for depth in range(MAX_TUNNELS + 1):
-        payload = nothing()
-        fate, at, layer = find_ip(data, layer)
-        if fate == Fate.DECODED:
-            fate, payload = read_ip(data, at, length, layer, packet)
-        if fate == Fate.DECODED and payload.ipv6:
-            fate, payload = pass_extensions(data, payload, packet)
+        fate, payload = read_network(data, length, layer, nothing(), packet)
         if fate != Fate.DECODED:
             break
         ends, segment, size = packet.ends, data[payload.begin : payload.end], payload.end - payload.begin
@@ -66,31 +63,37 @@ def _piece(data: Array, frames: Array, chosen: Chosen) -> Piece:
     heads = np.zeros(len(frames), HEAD)
     _read_heads(data, frames, record(PACKET), heads)
     early = (heads["datagram"] != 0) * PATIENCE  # a flow hears of a datagram only once that is whole
-    return Piece(data, frames, heads["datagram"], chosen.hold(flow_keys(heads["ends"]), frames["ts"], early))
+    held, rows = chosen.hold(flow_keys(heads["ends"]), frames["ts"], early), np.flatnonzero(heads["datagram"])
+    fragments = {"row": rows, "datagram": heads["datagram"][rows], "ts": frames["ts"][rows], "held": held[rows]}
+    return Piece(data, frames, held, pl.DataFrame(fragments | {"first": heads["ends"]["proto"][rows] != FRAGMENT}))
 
 
 def sift(pieces: Iterable[tuple[Array, Array]], chosen: Chosen) -> Iterator[tuple[Array, Array]]:
     """Only a first fragment has ports. The others may come before or after it, so each piece waits for the next."""
-    waiting, wanted = None, np.empty(0, np.int64)
+    waiting: Piece | None = None
+    earlier: list[pl.DataFrame] = []
     for data, frames in pieces:
         if not len(frames):
             continue
         piece = _piece(data, frames, chosen)
         if waiting:
-            yield _with_fragments(waiting, np.concatenate([wanted, _wanted(piece)]))
-            wanted = _wanted(waiting)
-        if piece.datagrams.any():
+            yield _with_fragments(waiting, [*earlier, piece.fragments])
+            earlier = [waiting.fragments]
+        if len(piece.fragments):
             waiting = piece._replace(data=data.copy(), frames=frames.copy())  # the reader reuses both
         else:
             waiting = None
             yield data, frames[piece.held]
     if waiting:
-        yield _with_fragments(waiting, wanted)
+        yield _with_fragments(waiting, earlier)
 
 
-def _wanted(piece: Piece) -> Array:
-    return piece.datagrams[piece.held & (piece.datagrams != 0)]
-
-
-def _with_fragments(piece: Piece, others: Array) -> tuple[Array, Array]:
-    return piece.data, piece.frames[piece.held | np.isin(piece.datagrams, np.concatenate([others, _wanted(piece)]))]
+def _with_fragments(piece: Piece, others: list[pl.DataFrame]) -> tuple[Array, Array]:
+    """Hosts use a datagram's id again, so a fragment goes with the first fragment that is nearest in time."""
+    firsts = pl.concat([*others, piece.fragments]).filter("first").select("datagram", "ts", wanted="held").sort("ts")
+    joined = piece.fragments.sort("ts").join_asof(
+        firsts, on="ts", by="datagram", strategy="nearest", tolerance=PATIENCE, check_sortedness=False
+    )
+    held = piece.held.copy()
+    held[joined.filter("wanted", ~pl.col("first"))["row"].to_numpy()] = True
+    return piece.data, piece.frames[held]
