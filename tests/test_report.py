@@ -139,3 +139,11 @@ def test_the_filters_find_its_traffic(lab, client, server):
     assert lines(program("tshark"), "-nr", lab.input, "-Y", one_port["Wireshark"]) == 2
     assert lines("sh", "-c", one_port["Zeek"]) == 1
     assert f"earliest={START + 5} " in one_port["Splunk"] and '>= "2023-11-14T22:13:25Z"' in one_port["Elastic"]
+
+
+def test_the_filters_name_each_of_a_few_targets(lab):
+    attack = [p for n in range(3) for p in scan(range(1, 301), time=n, server=host(n, "10.0.1.1"))]
+    (alert,) = lab.analyze(attack + exchange(">S <SA >A >FA <FA >A", 2, server="192.0.2.1")).alerts
+    found = subprocess.check_output([program("tshark"), "-nr", lab.input, "-Y", pivots(alert)["Wireshark"]])
+    assert alert.targets == 3 and len(found.splitlines()) == len(attack)
+    assert len(subprocess.check_output(pivots(alert)["Zeek"], shell=True, cwd=lab.out).splitlines()) == 900

@@ -72,7 +72,7 @@ def _probes(title: str, picture: Picture, incident: Incident, up: Scale) -> Char
         if chosen.any()
     ]
     if incident.flows > MAX_DOTS:
-        title += f", for a sample of {incident.flows:,} flows"
+        title += f", for a sample of its {incident.flows:,} flows"
     return Chart(title, across, up, marks)
 
 

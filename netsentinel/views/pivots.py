@@ -13,7 +13,7 @@ from netsentinel.words import moment
 
 
 class Scope(NamedTuple):
-    hosts: list[str]  # each is at one end or the other, since tools differ on who began a flow
+    parties: list[list[str]]  # a host of each is at one end or the other, since tools differ on who began a flow
     proto: str | None
     port: int | None
     since: int  # epoch seconds
@@ -24,7 +24,7 @@ def pivots(incident: Incident) -> dict[str, str]:
     """By tool."""
     first = incident.samples[0]
     scope = Scope(
-        hosts=[host for host in (incident.source, incident.target) if host],
+        parties=[*_party(incident, "src", incident.sources), *_party(incident, "dst", incident.targets)],
         proto=None if incident.port is None else PROTOCOL_NAMES[first.proto],
         port=incident.port,
         since=min(incident.start, *(sample.ts for sample in incident.samples)) // SECOND,
@@ -33,8 +33,18 @@ def pivots(incident: Incident) -> dict[str, str]:
     return {"Wireshark": _wireshark(scope), "Zeek": _zeek(scope), "Splunk": _splunk(scope), "Elastic": _elastic(scope)}
 
 
+def _party(incident: Incident, end: str, count: int) -> Iterable[list[str]]:
+    """The hosts at one end, if they are all known."""
+    flows = *incident.samples, *(incident.picture.links if incident.picture else ())
+    if len(hosts := {getattr(flow, end) for flow in flows} - {None}) == count:
+        yield sorted(hosts)
+
+
 def _wireshark(scope: Scope) -> str:
-    tests = [f"{'ipv6' if ':' in host else 'ip'}.addr == {host}" for host in scope.hosts]
+    tests = []
+    for hosts in scope.parties:
+        test = " || ".join(f"{'ipv6' if ':' in host else 'ip'}.addr == {host}" for host in hosts)
+        tests.append(f"({test})" if hosts[1:] else test)
     if scope.proto:
         tests.append(f"{scope.proto}.port == {scope.port}")
     return " && ".join([*tests, f"frame.time_epoch >= {scope.since}", f"frame.time_epoch < {scope.until}"])
@@ -42,24 +52,26 @@ def _wireshark(scope: Scope) -> str:
 
 def _zeek(scope: Scope) -> str:
     """conn.log, dns.log, http.log and most others begin with the same six columns."""
-    tests = [*_either_end(scope, '$3 == "{0}" || $5 == "{0}"', "$4 == {0} || $6 == {0}"), f"$1 >= {scope.since}"]
+    tests = [*_either_end(scope, "||", ('$3 == "{}"', '$5 == "{}"'), ("$4 == {}", "$6 == {}")), f"$1 >= {scope.since}"]
     return f"awk -F'\\t' '{' && '.join(tests)} && $1 < {scope.until}' conn.log"
 
 
 def _splunk(scope: Scope) -> str:
     """In the fields of its Common Information Model."""
-    tests = _either_end(scope, 'src_ip="{0}" OR dest_ip="{0}"', "src_port={0} OR dest_port={0}")
+    tests = _either_end(scope, "OR", ('src_ip="{}"', 'dest_ip="{}"'), ("src_port={}", "dest_port={}"))
     return " ".join([*tests, f"earliest={scope.since}", f"latest={scope.until}"])
 
 
 def _elastic(scope: Scope) -> str:
     """KQL, in the fields of its Common Schema."""
-    tests = _either_end(scope, 'source.ip: "{0}" or destination.ip: "{0}"', "source.port: {0} or destination.port: {0}")
+    hosts, ports = ('source.ip: "{}"', 'destination.ip: "{}"'), ("source.port: {}", "destination.port: {}")
+    tests = _either_end(scope, "or", hosts, ports)
     since, until = (f"{moment(time * SECOND):%Y-%m-%dT%H:%M:%SZ}" for time in (scope.since, scope.until))
     return " and ".join([*tests, f'@timestamp >= "{since}"', f'@timestamp < "{until}"'])
 
 
-def _either_end(scope: Scope, host_test: str, port_test: str) -> Iterable[str]:
-    yield from (f"({host_test.format(host)})" for host in scope.hosts)
+def _either_end(scope: Scope, either: str, host_tests: Iterable[str], port_tests: Iterable[str]) -> list[str]:
+    groups = [[test.format(host) for host in hosts for test in host_tests] for hosts in scope.parties]
     if scope.proto:
-        yield f"({port_test.format(scope.port)})"
+        groups.append([test.format(scope.port) for test in port_tests])
+    return ["(" + f" {either} ".join(group) + ")" for group in groups]
