@@ -8,6 +8,7 @@ import pytest
 from hostile import SCRIPT, hostile_traffic
 from playwright.sync_api import expect, sync_playwright
 from receivers import program
+from traffic import host, scan
 
 from netsentinel import analyze
 from netsentinel.store import Store
@@ -73,6 +74,17 @@ def test_a_label_by_keyboard_changes_the_ranking_and_undo_restores_it(page, samp
         press(page, "m")
     with Store(tmp_path) as store:
         assert [label[:3] for label in store.labels.given()] == [(first, True, "maybe a bot")]
+
+
+def test_the_keys_stay_with_a_lead_as_it_rises(page, lab):
+    faint = [p for n in range(3) for p in scan(range(1, 20 - n), pace=20, client=host(n), server=f"10.{n + 1}.0.1")]
+    *others, last = (each.id for each in lab.analyze(faint).leads)
+    with reviewing(lab.out, page) as url:
+        page.goto(url)
+        page.keyboard.type("jjj")
+        press(page, "m")
+        assert others and ranking(page) == [last, *others]
+        expect(page.locator(".current")).to_have_attribute("data-id", last)
 
 
 def test_the_queue_moves_on_after_an_allowlist_entry(page, sample, tmp_path):

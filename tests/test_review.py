@@ -14,7 +14,7 @@ from hostile import FORMULA, hostile_traffic
 from live_logs import append, header, row, scan_rows
 from sensors import Sensor, id_of, until
 from test_cli import run
-from traffic import CLIENT, SERVER, scan
+from traffic import CLIENT, SERVER, host, scan
 from werkzeug.test import Client
 
 from netsentinel import analyze
@@ -78,6 +78,23 @@ def test_an_incident_leads_to_its_neighbours(office):
     assert re.findall(r'incidents/(\w+)" data-key="[jk]"', visitor.get(f"incidents/{second}")) == [first, third]
 
 
+def test_a_malicious_lead_rises_above_the_other_leads_at_once(lab, monkeypatch):
+    faint = [p for n in range(4) for p in scan(range(1, 20 - n), pace=20, client=host(n), server=f"10.{n + 1}.0.1")]
+    alert, *leads, last = ids = [each.id for each in lab.analyze(SCAN + faint).incidents]
+    visitor = Visitor(lab.out)
+    visitor.post(f"incidents/{last}/label", verdict="malicious")
+    assert len(leads) == 3 and visitor.listed() == [alert, last, *leads]
+    assert "It is number 2 in the list" in visitor.get(labelled=last)
+    assert re.findall(r'incidents/(\w+)" data-key="[jk]"', visitor.get(f"incidents/{last}")) == [alert, leads[0]]
+    assert [row["id"] for row in csv.DictReader(io.StringIO(visitor.get("incidents.csv")))] == visitor.listed()
+    for size in (1, 2, 3):
+        monkeypatch.setattr(pages, "PAGE", size)
+        assert [id for page in range(1, 7) for id in visitor.listed(page=page)] == [alert, last, *leads]
+    monkeypatch.undo()
+    visitor.undo(*visitor.labels())
+    assert visitor.listed() == ids
+
+
 def test_a_label_shows_what_it_moved_and_is_undone_once(office):
     visitor, ids = office
     scanner, trust = ids["10.1.1.23"], visitor.get("detectors")
@@ -94,10 +111,11 @@ def test_a_label_shows_what_it_moved_and_is_undone_once(office):
 
     (label,) = visitor.labels()
     visitor.undo(label)
+    assert "earlier malicious label stands again" in visitor.get(undone=scanner)
     visitor.undo(label, status=409)
     assert [each.verdict for each in visitor.labels()] == ["malicious"] and scanner in visitor.listed()
     visitor.undo(*visitor.labels())
-    assert visitor.get("detectors") == trust
+    assert visitor.get("detectors") == trust and "stands again" not in visitor.get(undone=scanner)
 
 
 def test_an_allowlist_entry_holds_however_the_incident_grows(lab):
@@ -150,6 +168,7 @@ def test_mistakes_are_named_and_change_nothing(office):
     assert "whole network" in visitor.post(f"{path}/allow", 400, reason="All", port="80").text
     assert "dst: " in visitor.post(f"{path}/allow", 400, reason="Typo", dst="10.1.2").text
     assert "reason: " in visitor.post(f"{path}/allow", 400, reason=" ", dst="10.1.2.80").text
+    assert "end before" in visitor.post(f"{path}/allow", 400, reason="Old", dst="10.1.2.80", until="2026-01-04").text
     visitor.post(f"{path}/label", 400, verdict="perhaps")
     visitor.get(f"{path}/label", 405, verdict="benign")
     assert "no incident 0000" in visitor.get("incidents/0000", 404)
@@ -205,6 +224,15 @@ def test_the_command_serves_only_its_own_pages_with_its_token(lab):
         finally:
             server.send_signal(signal.SIGTERM)
         assert server.wait() == 0 and "Traceback" not in server.stderr.read()
+
+
+def test_no_page_can_be_framed_or_pass_its_address_on(office):
+    visitor, _ = office
+    for path in ("/secret/", "/secret/missing", "/secret/incidents.csv", "/secret/static/review.js", "/wrong/"):
+        with visitor.client.get(path) as response:
+            assert "frame-ancestors 'none'" in response.headers["Content-Security-Policy"]
+            assert response.headers["Referrer-Policy"] == "same-origin"
+            assert response.headers.getlist("Cache-Control") == ["no-store"] and "Set-Cookie" not in response.headers
 
 
 def test_it_needs_a_state_folder(tmp_path):

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from netsentinel.errors import printable
 from netsentinel.outputs import plain
+from netsentinel.review.ranking import ranked
 from netsentinel.store import Query, Store, Stored
 
 PLAIN = (
@@ -23,7 +24,7 @@ def export(state: Path, query: Query) -> Iterator[str]:
     yield _lines([(*PLAIN, "names", "because", "label", "note")])
     with Store(state) as store, store.database.transaction(write=False):
         for offset in count(0, AT_ONCE):
-            if not (found := store.incidents.find(query, AT_ONCE, offset)):
+            if not (found := ranked(store, query, AT_ONCE, offset)):
                 return
             yield _lines(map(_row, found))
 

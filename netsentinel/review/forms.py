@@ -65,8 +65,10 @@ def entry_in(form: Mapping[str, str], incident: Incident, last_resorts: Iterable
     entry |= {name: form.get(name, "").strip() for name in ("until", "reason")}
     entry = {name: value for name, value in entry.items() if value}
     try:
-        Entry.model_validate(entry)
+        expiry = Entry.model_validate(entry).expiry
     except ValidationError as error:
         first = error.errors()[0]
         abort(400, f"{first['loc'][0]}: {first['msg'].removeprefix('Value error, ')}")
+    if expiry <= incident.start:
+        abort(400, f"until: the entry would end before this incident, which began on {moment(incident.start):%Y-%m-%d}")
     return entry

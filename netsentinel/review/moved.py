@@ -3,8 +3,9 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
+from netsentinel.review.ranking import standing
 from netsentinel.store import Query, Store, Stored
-from netsentinel.store.browsing import ahead_of, fellows
+from netsentinel.store.browsing import fellows
 
 CONSIDERED, MAX_SHOWN = 30, 3
 NOTICEABLE = 0.0005
@@ -35,7 +36,7 @@ def moved_by(store: Store, stored: Stored) -> Moved:
             scores.append(jury.consensus.score(levels).tolist())
         trust = _largest(shift for shift in map(Shift, jury.members, *says) if shift.name in incident.finding.values)
         others = _largest(map(Shift, findings, *scores))
-    place, can_alert = 1 + ahead_of(store, Query(), incident), store.panels.can_alert(incident.id)
+    place, can_alert = standing(store, Query(), stored).place, store.panels.can_alert(incident.id)
     return Moved(stored, place, can_alert, trust, [(store.incidents.get(shift.name), shift) for shift in others])
 
 

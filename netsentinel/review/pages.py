@@ -13,8 +13,9 @@ from netsentinel.review.context import render, store, stored
 from netsentinel.review.export import export
 from netsentinel.review.forms import filters_in, page_in, query_of
 from netsentinel.review.moved import moved_by
+from netsentinel.review.ranking import ranked, standing
 from netsentinel.store import Query, Stored
-from netsentinel.store.browsing import Tally, ahead_of, beginnings, tally
+from netsentinel.store.browsing import Tally, beginnings, tally
 from netsentinel.store.questions import questions
 from netsentinel.views.charts import Chart, traffic
 
@@ -43,11 +44,7 @@ def table() -> Response:
 def incident(id: str) -> str:
     """Its neighbours are those in the list that led here."""
     found, filters = stored(id), filters_in(request.args)
-    query = query_of(filters)._replace(hidden=False)
-    place = ahead_of(store(), query, found.incident)
-    near = store().incidents.find(query, 3, max(place - 1, 0))
-    before = next((each for each in near if each.incident.rank < found.incident.rank), None)
-    after = next((each for each in near if each.incident.rank > found.incident.rank), None)
+    _, before, after = standing(store(), query_of(filters), found)
     return _page("one.html", filters=filters, before=before, after=after, **_in_full(found))
 
 
@@ -89,7 +86,8 @@ def _page(template: str, **values: Any) -> str:
     """A verdict comes back to the page that it was given on, and names its incident in the address."""
     label = store().labels.on(request.args.get("labelled", ""))
     moved = moved_by(store(), stored(label.about)) if label else None
-    return render(template, request=request, moved=moved, undone=request.args.get("undone"), **values)
+    undone = request.args.get("undone", "")
+    return render(template, request=request, moved=moved, undone=undone, revived=store().labels.on(undone), **values)
 
 
 def _in_full(found: Stored) -> dict[str, Any]:
@@ -109,7 +107,7 @@ def _list(filters: dict[str, str]) -> str:
             counts=counts,
             hidden=store().incidents.count(query._replace(hidden=True)) if query.hidden is False else 0,
             chart=_beginnings(query, counts),
-            found=store().incidents.find(query, PAGE, (page - 1) * PAGE),
+            found=ranked(store(), query, PAGE, (page - 1) * PAGE),
             page=page,
             size=PAGE,
         )

@@ -38,12 +38,16 @@ document.addEventListener("focusin", (event) => {
   if (index >= 0) select(index);
 });
 
-// After a verdict, go on from the same place in the list.
+// After a verdict, stay on the same incident or, if it has left, go on to the next. The rows may have moved meanwhile.
+const ids = rows.map((row) => row.dataset.id);
 document.addEventListener("submit", (event) => {
-  if (event.target.method === "post" && current()) sessionStorage.place = rows.indexOf(current());
+  if (event.target.method === "post" && current()) sessionStorage.onward = ids.slice(rows.indexOf(current()));
 });
-if (sessionStorage.place && rows.length) select(Number(sessionStorage.place)).focus();
-sessionStorage.removeItem("place");
+if (sessionStorage.onward && rows.length) {
+  const id = sessionStorage.onward.split(",").find((each) => ids.includes(each));
+  select(id ? ids.indexOf(id) : rows.length - 1).focus();
+}
+sessionStorage.removeItem("onward");
 
 document.querySelector("[data-close]")?.addEventListener("click", () => document.querySelector(".moved").remove());
 
