@@ -84,7 +84,7 @@ def test_a_malicious_lead_rises_above_the_other_leads_at_once(lab, monkeypatch):
     visitor = Visitor(lab.out)
     visitor.post(f"incidents/{last}/label", verdict="malicious")
     assert len(leads) == 3 and visitor.listed() == [alert, last, *leads]
-    assert "It is number 2 in the list" in visitor.get(labelled=last)
+    assert "It is number 2 in the whole list" in visitor.get(labelled=last)
     assert re.findall(r'incidents/(\w+)" data-key="[jk]"', visitor.get(f"incidents/{last}")) == [alert, leads[0]]
     assert [row["id"] for row in csv.DictReader(io.StringIO(visitor.get("incidents.csv")))] == visitor.listed()
     for size in (1, 2, 3):
@@ -235,8 +235,9 @@ def test_no_page_can_be_framed_or_pass_its_address_on(office):
             assert response.headers.getlist("Cache-Control") == ["no-store"] and "Set-Cookie" not in response.headers
 
 
-def test_it_needs_a_state_folder(tmp_path):
+def test_it_needs_a_state_folder_and_an_address(tmp_path):
     assert "nothing is stored" in run("review", "--state", tmp_path).stderr
+    assert "not an address" in run("review", "--state", tmp_path, "--host", "é..x").stderr
     with Store(tmp_path, create=True):
         visitor = Visitor(tmp_path)
     assert "Nothing to review" in visitor.get() and "Nothing is in doubt" in visitor.get("queue")

@@ -10,7 +10,7 @@ from typing import Self
 from flask import Flask, url_for
 from waitress.server import create_server
 
-from netsentinel.errors import explaining_os_errors
+from netsentinel.errors import NetSentinelError, explaining_os_errors
 from netsentinel.review.context import STATE, TEMPLATES, close_store
 from netsentinel.review.guard import Guard
 from netsentinel.review.pages import pages
@@ -38,6 +38,9 @@ def application(state: Path) -> Flask:
 class Server:
     def __init__(self, state: Path, host: str = LOOPBACK[0], port: int = 0) -> None:
         """Port 0 is any that is free."""
+        if not (host.isascii() and host.isprintable()):
+            raise NetSentinelError(f"{host} is not an address or a host name")
+        host = host.strip("[]")  # as a URL has IPv6
         app, token = application(state), secrets.token_urlsafe(24)
         with explaining_os_errors(about=f"{host} port {port}"):
             family = socket.AF_INET6 if ":" in host else socket.AF_INET
