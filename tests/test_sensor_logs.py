@@ -98,6 +98,21 @@ def test_an_attack_is_the_same_until_it_has_been_quiet(store, folder, alert, sil
     assert store.incidents.get(alert.id).incident.flows == alert.flows
 
 
+def test_an_attack_that_a_changed_rule_finds_anew_keeps_its_evidence(store, folder, alert):
+    reporter = Reporter(store, folder, Troubles())
+    for incident in (alert, replace(alert, id="anew", start=alert.end, end=alert.end + HOUR, flows=30)):
+        reporter.report([News(incident, frozenset(), False, ())], QUIET)
+    (stored,) = (each.incident for each in store.incidents.find())
+    assert (stored.id, stored.start, stored.end, stored.flows) == (alert.id, alert.start, alert.end + HOUR, alert.flows)
+
+
+def test_a_benign_alert_that_is_read_again_is_not_raised_again(store, folder, alert):
+    report(store, folder, alert)
+    store.labels.give(alert.id, malicious=False)
+    report(store, folder, replace(alert, id="again"))
+    assert written(folder) == [(alert.id, "port-scan")]
+
+
 @pytest.mark.parametrize(("start", "behaviours"), [(0, ["port-scan"]), (30, ["port-scan", "flood"])])
 def test_a_later_behaviour_is_raised_under_the_same_id(store, folder, lab, alert, start, behaviours):
     flood = lab.analyze(syn_flood(3000, time=start)).alerts[0]
@@ -136,6 +151,15 @@ def test_connections_make_room_and_alerts_stay(store, folder, alert):
         assert sum(path.stat().st_size for path in folder.path.iterdir()) < 1_200_000
     assert len(list(folder.path.glob("conn.log-*"))) >= 4
     assert len(folder.eve.rotated()) == 1
+
+
+def test_an_expired_log_takes_no_room_from_the_others(folder):
+    old, recent = folder.path / "eve.json-20200101T000000Z", folder.path / "conn.log-20200102T000000Z"
+    for path in (old, recent):
+        path.write_bytes(bytes(600_000))
+    os.utime(old, (0, 0))
+    folder.tidy(Keep(log_gigabytes=0.001), time.time())
+    assert (old.exists(), recent.exists()) == (False, True)
 
 
 @pytest.mark.parametrize(("folder_mode", "file_mode"), [(0o755, 0o600), (0o750, 0o640)])

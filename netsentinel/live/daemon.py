@@ -101,6 +101,8 @@ class Daemon:
 
     def _tick(self) -> None:
         self._detection.heed_labels()
+        if dismissed := self._reporter.take_dismissed():
+            self._detection.pipeline.tracker.retire(dismissed)
         self._troubles.set_all("source", self._source.troubles)
         self._troubles.set_all("delivery", self._delivery.troubles)
         self.health.update(self._vitals())

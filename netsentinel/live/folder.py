@@ -82,8 +82,9 @@ class LogFolder:
         for log in (self.eve, self.notices, self._connections):
             for path in sorted(log.rotated(), reverse=True):
                 status = path.stat()
-                total += status.st_size
-                if status.st_mtime < before or total > limit:
+                is_old = status.st_mtime < before
+                total += 0 if is_old else status.st_size
+                if is_old or total > limit:
                     path.unlink()
 
     def _claim(self) -> None:

@@ -42,6 +42,7 @@ class Reporter:
         self._unsaved: dict[str, Incident] = {}
         self._unsaved_alerts: dict[str, list[Raised]] = {}
         self._withdrawn: set[str] = set()
+        self._adopted: dict[str, str] = {}  # the pipeline's ids of attacks that go on under an earlier alert's
         self._inherited = store.alerts.latest()  # alerts up to this number are an earlier run's
         self._is_marked = False
         self.raised = self.lost = 0
@@ -61,15 +62,26 @@ class Reporter:
             if len(self._unsaved) == MAX_WAITING and id not in self._unsaved:
                 self.lost += 1
                 continue
-            for alias in {each.incident.id, *each.aliases} - {id}:
+            for alias in set(_ids(each)) - {id}:
                 if not self._raised_as(alias):
                     self._unsaved.pop(alias, None)
                     self._withdrawn.add(alias)
             if each.incident.alert:
                 self._raise_what_is_new(id, [each.incident, *each.stages])
-            self._unsaved[id] = self._with_what_was_known(replace(each.incident, id=id))
+            self._unsaved[id] = self._with_what_was_known(each, id)
+            for name in _ids(each) if each.over else ():
+                self._adopted.pop(name, None)
         self._save()
         self._write()
+
+    def take_dismissed(self) -> set[str]:
+        """The pipeline's ids for what has been labelled benign under another id."""
+        dismissed = {name for name, id in self._adopted.items() if self._is_benign(id)}
+        self._adopted = {name: id for name, id in self._adopted.items() if name not in dismissed}
+        return dismissed
+
+    def _is_benign(self, id: str) -> bool:
+        return bool((label := self._store.labels.on(id)) and not label.malicious)
 
     def _raised_as(self, id: str) -> dict[str, int]:
         unsaved = {alert.incident.behaviour: alert.reached for alert in self._unsaved_alerts.get(id, [])}
@@ -78,16 +90,21 @@ class Reporter:
     def _id_of(self, news: News, quiet_times: Mapping[str, int]) -> str:
         """An attack keeps its alert's id, though a merger has given it another or a crash has lost its beginning."""
         incident = news.incident
-        if known := next(filter(self._raised_as, [incident.id, *sorted(news.aliases)]), None):
+        if known := next(filter(self._raised_as, (self._adopted.get(name, name) for name in _ids(news))), None):
             return known
         quiet = ((party, quiet_times.get(party.split()[0], 0)) for party in incident.parties)
         earlier = (self._store.alerts.about(party, incident.start - gap, incident.end + gap) for party, gap in quiet)
-        return next(filter(None, earlier), incident.id)
+        for id in filter(None, earlier):
+            # What alerts in spite of a benign label has outgrown it, and must not be hidden with it.
+            if not self._is_benign(id) or incident.end <= self._store.incidents.get(id).incident.end:
+                self._adopted[incident.id] = id
+                return id
+        return incident.id
 
-    def _with_what_was_known(self, incident: Incident) -> Incident:
-        """A pipeline that has gone back to a checkpoint knows less than the store does."""
-        number = self._store.alerts.number_of(incident.id)
-        if number is None or (number > self._inherited and incident.alert):
+    def _with_what_was_known(self, news: News, id: str) -> Incident:
+        """A pipeline that has gone back to a checkpoint, or whose rule has changed, knows less than the store does."""
+        incident, number = replace(news.incident, id=id), self._store.alerts.number_of(id)
+        if number is None or (number > self._inherited and incident.alert and id in _ids(news)):
             return incident
         stored = self._store.incidents.whole(incident.id)
         fuller = incident if incident.alert and incident.flows >= stored.flows else stored
@@ -148,6 +165,10 @@ class Reporter:
                 written = {line for path in paths for line in _lines_among(set(lines), path)}
                 waiting += [line for line in lines if line not in written]
         self._write()
+
+
+def _ids(news: News) -> list[str]:
+    return [news.incident.id, *sorted(news.aliases)]
 
 
 def _lines_among(wanted: set[bytes], path: Path) -> set[bytes]:
