@@ -15,7 +15,7 @@ from traffic import CLIENT, SERVER, START, pcap, scan
 
 from netsentinel.errors import NetSentinelError
 from netsentinel.flows.records import EVENT, SECOND, join_events
-from netsentinel.live import feeds
+from netsentinel.live import feeds, followed
 from netsentinel.live.follow import Follow
 from netsentinel.live.listener import Listener
 from netsentinel.pipeline import Pipeline
@@ -225,6 +225,27 @@ def test_a_log_without_flows_is_a_trouble_until_one_comes(log, reader):
     assert (reader.read(), reader.source.troubles) == ([1], {})
 
 
+def test_a_log_that_stays_away_is_a_trouble(log, reader, monkeypatch):
+    append(log, header() + row(1))
+    reader.read()
+    log.unlink()
+    assert (reader.read(), reader.source.troubles) == ([1], {})
+    monkeypatch.setattr(followed, "MAX_ABSENCE", 0)
+    reader.read()
+    assert list(reader.source.troubles.values()) == [f"waiting for a log at {log}"]
+    append(log, header(1) + row(2))
+    assert (reader.read(), reader.source.troubles) == ([1, 2], {})
+
+
+def test_a_useless_header_is_a_trouble_for_as_long_as_it_is_in_force(log, reader):
+    append(log, header(0, [name for name in COLUMNS if name != "proto"]))
+    for _ in range(2):
+        reader.read()
+        assert "lacks proto" in reader.source.troubles["header"]
+    append(log, header(1) + row(1))
+    assert (reader.read(), reader.source.troubles) == ([1], {})
+
+
 def test_a_late_row_counts_at_the_watermark(log, reader):
     append(log, header() + row(1, time=100) + row(2, time=90))
     reader.read()
@@ -300,6 +321,24 @@ def test_senders_do_not_tear_each_others_lines(address):
         assert reader.read() == list(range(1, 9000))
         assert reader.source.skipped() == {"cut off": 1}
     assert not address.exists()
+
+
+def test_a_socket_whose_sender_has_left_is_a_trouble(address):
+    reader = Reader(lambda: Listener(address))
+    with reader.source:
+        with connect(address) as sender:
+            sender.sendall(eve_row(1).encode())
+            until(lambda: reader.read() and not reader.source.troubles)
+        until(lambda: reader.read() and "waiting for Suricata" in reader.source.troubles.get("socket", ""))
+
+
+def test_a_sensor_that_is_still_starting_keeps_its_socket_and_what_is_sent(address):
+    with Listener(address) as starting:
+        with pytest.raises(NetSentinelError, match="another program is listening"):
+            Listener(address)
+        with connect(address) as sender:
+            sender.sendall(eve_row(1).encode())
+        assert until(Reader(lambda: starting).read) == [1]
 
 
 def test_datagrams(address):

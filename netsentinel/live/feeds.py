@@ -108,11 +108,11 @@ class FeedSource(LiveSource):
                 feed.take_in(piece)
                 if has_backlog:
                     horizon = min(horizon, feed.reached)
-                if feed.splitter.complaint:
-                    self.troubles["header"] = feed.splitter.complaint
                 self._has_flows |= any(
                     records.dtype == ROW and records["origin"][0] != Origin.ALERT for records in feed.waiting
                 )
+            if (layout := feed.splitter.layout) and layout.complaint:
+                self.troubles["header"] = layout.complaint
         if not self._has_flows and (self.received > PREAMBLE or self.intake.skipped.total()):
             self.troubles["flows"] = NO_FLOWS
         self._is_behind = horizon < END_OF_TIME

@@ -54,7 +54,7 @@ class Follow(FeedSource):
         self.troubles |= {str(path): file.trouble for path, file in self._files.items() if file.trouble}
         for path in self._paths:
             near = [file for file in self._files.values() if path in (file.path, file.path.parent)]
-            if not any(file.is_open or file.trouble for file in near):
+            if not any(file.is_alive or file.trouble for file in near):
                 self.troubles[str(path)] = f"waiting for a log at {path}"
 
     def _find_files(self) -> None:

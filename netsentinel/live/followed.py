@@ -24,6 +24,7 @@ from netsentinel.stream import Stream
 
 KNOWN_BY = 4096  # bytes: past Zeek's header, and well into the rows
 MAX_BOOKMARKS = 64
+MAX_ABSENCE = 300  # seconds; after rotating, Zeek makes a log again only when it has a row for it
 
 
 class Bookmark(NamedTuple):
@@ -88,11 +89,12 @@ class Followed(Feed):
         self._since: int = position.get("since", time.time_ns())  # a file last written before this has been read
         self._inode: int = position.get("inode", 0)
         self._reading: Reading | None = None
+        self._seen = time.monotonic()  # when it was last at its path, or had lines
         self._spent: dict[Path, tuple[int, int]] = {}  # the inode and size of files that had nothing new
 
     @property
-    def is_open(self) -> bool:
-        return self._reading is not None
+    def is_alive(self) -> bool:
+        return self._reading is not None and (time.monotonic() < self._seen + MAX_ABSENCE or self._is_at_path())
 
     def close(self) -> None:
         if self._reading:
@@ -112,7 +114,9 @@ class Followed(Feed):
     def next_piece(self) -> bytearray | None:
         try:
             self.trouble = None
-            return self._next_piece()
+            if (piece := self._next_piece()) or self._is_at_path():
+                self._seen = time.monotonic()
+            return piece
         except OSError as error:
             self.trouble = f"{error.filename or self.path}: {str(error.strerror).lower()}"
         except NetSentinelError as error:

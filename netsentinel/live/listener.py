@@ -11,7 +11,6 @@ import threading
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import Any
 
 from netsentinel.errors import NetSentinelError, explaining_os_errors
 from netsentinel.flows.source import Batch, Intake
@@ -74,10 +73,8 @@ class Listener(FeedSource):
         self._selector.register(self._socket, selectors.EVENT_READ, self._senders[0] if datagrams else None)
         self._stopping = threading.Event()
         self.intake.noted[REFUSED] = 0  # so that the other thread adds no key while this one reads them
-
-    def start(self, position: dict[str, Any], watermark: int = 0) -> None:
-        super().start(position, watermark)
-        if self._socket.type == socket.SOCK_STREAM:
+        # At once: until then events are dropped, and a second sensor would take the socket for a stale one.
+        if not datagrams:
             self._socket.listen(MAX_SENDERS)
         self._stack.callback(self._hang_up)
         self._receiving = self._stack.enter_context(ThreadPoolExecutor(1, "receive")).submit(self._receive)
@@ -97,7 +94,7 @@ class Listener(FeedSource):
         if self._receiving.done():
             self._receiving.result()
         self.troubles = {}
-        if not self.received:
+        if not (self.received and self._senders):
             self.troubles["socket"] = f"waiting for Suricata to send to {self.name} (filetype: {self._filetype})"
         if self._is_full():
             self.troubles["socket"] = "events come faster than they are read, so Suricata will drop some"
