@@ -9,7 +9,9 @@ import subprocess
 import sys
 import time
 import urllib.request
+from dataclasses import replace
 
+import numpy as np
 import pytest
 from click.testing import CliRunner
 from live_logs import append, header, row, scan_rows
@@ -18,6 +20,9 @@ from sensors import Sensor, gist, id_of, small_disk, until, why_no_wire
 from traffic import SERVER, host, read_log
 
 from netsentinel.cli import main
+from netsentinel.detectors.fitting import fit_encoder
+from netsentinel.detectors.on_flows import LEARNED
+from netsentinel.store import Query, Store
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the sensor needs Linux")
 
@@ -112,6 +117,56 @@ def test_a_restart_carries_on_and_a_damaged_checkpoint_costs_no_labels(tmp_path,
         assert checkpoint.with_name("checkpoint.zip.damaged").exists()
 
 
+@pytest.mark.parametrize("crash", [False, True])
+def test_what_outgrows_a_benign_label_alerts(tmp_path, log, crash):
+    with Sensor(tmp_path, "--follow", log) as sensor, sensor.store() as store:
+        attack(log, 1)
+        (first,) = until(sensor.alerts)
+        if crash:  # the attack's beginning is lost, so the pipeline knows it by another id
+            sensor.kill()
+            log.write_text(header(1))
+            sensor.start()
+            attack(log, 1, time=150, first=400)
+            until(lambda: sensor.count("flow") == 200)
+        store.labels.give(id_of(first), malicious=False)
+        until(lambda: "Using 1 label" in sensor.console())
+        append(log, scan_rows(1000, 180, scanner(1), count=3000))
+        until(lambda: sensor.count("flow") == 3200)
+        sensor.stop()
+        assert scanners(sensor) == [scanner(1)] * 2
+        assert [each.incident.id for each in store.incidents.find(Query(alert=True))] == [id_of(sensor.alerts()[1])]
+
+
+def test_a_reload_survives_what_it_cannot_use(tmp_path, log):
+    def fit(width):
+        features = LEARNED["memstream"].features
+        rows = np.random.default_rng(0).normal(size=(100, len(features)))
+        replace(fit_encoder("pca", rows, width=width), features=features).save(tmp_path / "encoder.npz")
+
+    fit(width=2)
+    (settings := tmp_path / "settings.yaml").write_text("detectors: {memstream: {encoder: encoder.npz}}")
+    with Sensor(tmp_path, "--follow", log, "--config", settings) as sensor:
+        fit(width=3)
+        sensor.reload()
+        until(lambda: "give the new one another file name" in sensor.status())
+        settings.write_text("outputs: {again: {file: out/eve.json}}")
+        sensor.reload()
+        until(lambda: "one of the sensor's own logs" in sensor.status())
+        attack(log, 1)
+        until(sensor.alerts)
+        sensor.stop()
+        assert scanners(sensor) == [scanner(1)]
+
+
+def test_labels_reach_a_results_folder_that_is_also_the_state_folder(tmp_path, log, monkeypatch):
+    monkeypatch.setenv("JOURNAL_STREAM", "8:1")  # inherited, as in a desktop's terminal
+    with Store(tmp_path, create=True) as store, Sensor(tmp_path, "--follow", log.parent, out=tmp_path) as sensor:
+        attack(log, 1)
+        store.labels.give(id_of(until(sensor.alerts)[0]), malicious=True)
+        until(lambda: "Using 1 label" in sensor.console())
+        assert "<6>" not in sensor.console()
+
+
 def test_old_incidents_are_pruned_unless_labelled(tmp_path, log):
     (settings := tmp_path / "settings.yaml").write_text("sensor: {keep: {incidents: 1d}}")
     with Sensor(tmp_path, "--follow", log, "--config", settings) as sensor, sensor.store() as store:
@@ -194,11 +249,13 @@ def test_suricata_over_a_socket(tmp_path, sample, monkeypatch):
         ("--follow zeek --metrics web", 2, "write a port"),
         ("--follow zeek -o zeek", 1, "holds the logs that are followed"),
         ("--follow elsewhere.log -o zeek", 1, "conn.log was not written by this sensor"),
+        ("--follow zeek -o out --config twice.yaml", 1, "out/eve.json is one of the sensor's own logs"),
         ("--socket zeek/conn.log", 1, "is not a socket"),
     ],
 )
 def test_mistakes(log, monkeypatch, words, status, message):
     monkeypatch.chdir(log.parents[1])
+    (log.parents[1] / "twice.yaml").write_text("outputs: {again: {file: out/eve.json}}")
     result = command("run", *words.split())
     assert (result.exit_code, message in result.output) == (status, True), result.output
     assert [path.read_text() for path in log.parent.iterdir()] == [header()]

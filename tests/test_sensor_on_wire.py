@@ -61,6 +61,7 @@ def test_an_attack_that_outlasts_a_kill_is_still_one_incident(tmp_path, wire):
         sensor.start()
         wire.replay(scan(range(200, 300), pace=0.001))
         sensor.stop()
+        assert "100 flows" in sensor.console().splitlines()[-1]
         assert sensor.alerts() == [alert]
         with sensor.store() as store:
             assert [each.incident.id for each in store.incidents.find()] == [id_of(alert)]

@@ -1,5 +1,6 @@
 """`netsentinel run`."""
 
+import contextlib
 import logging
 import os
 import sys
@@ -72,12 +73,20 @@ class _JournalFormatter(logging.Formatter):
         return f"<{4 if record.levelno >= logging.WARNING else 6}>{super().format(record)}"
 
 
+def _is_journal(descriptor: int) -> bool:
+    """A desktop's terminals inherit the variable, so systemd.exec(5) says to compare it with the stream."""
+    with contextlib.suppress(OSError):
+        status = os.fstat(descriptor)
+        return os.environ.get("JOURNAL_STREAM") == f"{status.st_dev}:{status.st_ino}"
+    return False
+
+
 def _log_to_console() -> None:
     """Alerts go to standard output, and the rest to standard error. Losing either must not stop the sensor."""
     logging.raiseExceptions = False
-    journal = "JOURNAL_STREAM" in os.environ
-    for name, stream in (("netsentinel", sys.stderr), ("netsentinel.alerts", sys.stdout)):
+    for name, stream, descriptor in (("netsentinel", sys.stderr, 2), ("netsentinel.alerts", sys.stdout, 1)):
         handler, logger = logging.StreamHandler(stream), logging.getLogger(name)
-        handler.setFormatter(_JournalFormatter() if journal else logging.Formatter("%(asctime)s %(message)s", "%F %T"))
+        dated = logging.Formatter("%(asctime)s %(message)s", "%F %T")
+        handler.setFormatter(_JournalFormatter() if _is_journal(descriptor) else dated)
         logger.handlers, logger.propagate = [handler], False
         logger.setLevel(logging.INFO)

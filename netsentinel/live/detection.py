@@ -7,7 +7,7 @@ from typing import Any
 from netsentinel import checkpoint
 from netsentinel.compiled.state import revive, snapshot
 from netsentinel.configuration import Configuration
-from netsentinel.errors import printable
+from netsentinel.errors import NetSentinelError, printable
 from netsentinel.pipeline import Pipeline
 from netsentinel.rehearsal import warm_up
 from netsentinel.store import Store
@@ -42,7 +42,12 @@ class Detection:
     def reload(self) -> list[str]:
         """Returns the settings that have changed and need a restart. A failure changes nothing."""
         configuration = self._configure()
-        pipeline = revive(_new_pipeline(configuration), snapshot(self.pipeline))
+        pipeline = _new_pipeline(configuration)
+        try:
+            revive(pipeline, snapshot(self.pipeline))
+        except ValueError as error:
+            remedy = "if an encoder was replaced, give the new one another file name"
+            raise NetSentinelError(f"what was learned cannot carry on ({error}): {remedy}") from None
         pipeline.teach(self._store.labels.lessons())
         self._adopt(configuration, pipeline)
         changed = [name for name, value in self.settings if value != getattr(self._first.settings.sensor, name)]

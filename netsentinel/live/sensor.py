@@ -1,6 +1,7 @@
 """Putting a sensor together. What is quickest to fail is opened first."""
 
 import logging
+import os
 import tempfile
 from collections.abc import Callable
 from contextlib import ExitStack
@@ -16,8 +17,9 @@ from netsentinel.live.lock import locked
 from netsentinel.live.settings import SensorSettings
 from netsentinel.live.signals import Signals
 from netsentinel.live.source import LiveSource
+from netsentinel.outputs.files import CONNECTIONS, EVE, NOTICES
 from netsentinel.store import Store
-from netsentinel.store.store import IN_RESULTS
+from netsentinel.store.store import within
 
 LOCK = "sensor.lock"
 
@@ -35,16 +37,18 @@ def run(
     with explaining_os_errors(), ExitStack() as stack:
         settings = first.settings.sensor
         _refuse_own_logs(settings, output)
+        _without_second_writer(first, output)
         source = stack.enter_context(open_source(settings))
         with_connections = source.meters_packets and settings.conn_log
         folder = stack.enter_context(LogFolder(output, with_connections)) if output else None
-        if not (state := state or (output and output / IN_RESULTS)):
+        if not (state := state or (output and within(output))):
             state = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="netsentinel-")))
             log.info("Nothing will be kept; to keep logs and what is learned, give -o DIR")
         store = stack.enter_context(Store(state, create=True))
         stack.enter_context(locked(store.folder / LOCK))
         delivery = stack.enter_context(Delivery(store.folder, first.settings))
-        daemon = Daemon(source, Detection(first, configure, store), store, folder, delivery)
+        detection = Detection(first, lambda: _without_second_writer(configure(), output), store)
+        daemon = Daemon(source, detection, store, folder, delivery)
         if settings.metrics:
             stack.enter_context(daemon.health.serving(*settings.metrics))
         source.rehearse()
@@ -67,5 +71,18 @@ def open_source(settings: SensorSettings) -> LiveSource:
 
 
 def _refuse_own_logs(settings: SensorSettings, output: Path | None) -> None:
-    if output and any(output.resolve() in (path.resolve(), path.parent.resolve()) for path in settings.follow):
+    followed = [Path(os.path.realpath(path)) for path in settings.follow]
+    folders = [path if os.path.isdir(path) else path.parent for path in followed]  # noqa: PTH112 (it never raises)
+    if output and Path(os.path.realpath(output)) in folders:
         raise NetSentinelError(f"{output} holds the logs that are followed; write to another folder")
+
+
+def _without_second_writer(configuration: Configuration, output: Path | None) -> Configuration:
+    """An output would add each alert to a log of ours again, and a list of hosts would replace it."""
+    settings = configuration.settings
+    ours = {os.path.realpath(output / name) for name in (EVE, NOTICES, CONNECTIONS) if output}
+    files = [each.file for each in settings.outputs.values()] + [settings.flagged.suricata, settings.flagged.zeek]
+    for path in files:
+        if path and os.path.realpath(path) in ours:
+            raise NetSentinelError(f"{path} is one of the sensor's own logs; name another file in the settings")
+    return configuration
