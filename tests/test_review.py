@@ -131,6 +131,13 @@ def test_an_allowlist_entry_holds_however_the_incident_grows(lab):
     assert {each.source for each in lab.analyze(grown).alerts} == {CLIENT, "10.0.0.2"}
 
 
+def test_an_allowlist_entry_hides_nothing_after_its_last_day(lab):
+    (incident,) = lab.analyze(SCAN).incidents
+    Visitor(lab.out).post(f"incidents/{incident.id}/allow", src=CLIENT, until="2023-11-15", reason="A test")
+    assert lab.analyze(SCAN).incidents == []
+    assert [each.source for each in lab.analyze(scan(range(1, 301), time=7 * 86400)).alerts] == [CLIENT]
+
+
 def test_a_running_daemon_takes_up_an_allowlist_entry(tmp_path):
     log = tmp_path / "conn.log"
     log.write_text(header())

@@ -42,7 +42,12 @@ class Precedents:
     """The subjects that have been labelled on one panel. The latest label on a subject stands."""
 
     def __init__(self, name: str, panel: Panel, labels: Sequence[Label]) -> None:
-        cases = [(label.malicious, each) for label in labels for each in label.findings if each.panel == name]
+        cases = [
+            (label.malicious, each._replace(keys=each.keys[:0]) if label.allow else each)  # its entry says what to hide
+            for label in labels
+            for each in label.findings
+            if each.panel == name
+        ]
         self.findings = [finding for _, finding in cases]
         self.malicious = np.array([malicious for malicious, _ in cases], bool)
         self._ceilings = np.array(
