@@ -148,7 +148,7 @@ def test_a_reload_survives_what_it_cannot_use(tmp_path, log):
     with Sensor(tmp_path, "--follow", log, "--config", settings) as sensor:
         fit(width=3)
         sensor.reload()
-        until(lambda: "give the new one another file name" in sensor.status())
+        assert "cannot carry on" not in sensor.status()  # a new encoder begins afresh
         settings.write_text("outputs: {again: {file: out/eve.json}}")
         sensor.reload()
         until(lambda: "one of the sensor's own logs" in sensor.status())

@@ -84,8 +84,11 @@ def test_queries(lab):
 
 
 def test_labels_outlast_pruning_and_are_undone_in_turn(lab):
-    kept, _ = lab.analyze(SCAN + OTHER).incidents
+    kept, other = lab.analyze(SCAN + OTHER).incidents
     with Store(lab.out) as store:
+        store.incidents.prune(2**62)
+        assert store.incidents.count() == 2
+        store.incidents.save([kept, other])  # as a sensor does
         for malicious in (False, True, True):
             store.labels.give(kept.id, malicious, "why")
         store.incidents.prune(2**62)

@@ -1,6 +1,8 @@
 """A learned detector at work in the pipeline."""
 
+import hashlib
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -10,6 +12,11 @@ from netsentinel.consensus.calibration import Calibration
 from netsentinel.detectors.on_flows import LEARNED, make_learned
 from netsentinel.flows.fields import Flows
 from netsentinel.rules.conditions import identify
+
+
+def _content(setting: object) -> str:
+    """An encoder that was trained again is another, though its file has the same name."""
+    return hashlib.sha256(setting.read_bytes()).hexdigest() if isinstance(setting, Path) else str(setting)
 
 
 class Learner:
@@ -22,7 +29,7 @@ class Learner:
         self._detector = make_learned(name, settings)
         self.calibration = Calibration()
         self.scored = 0
-        self.identity = identify(name, {setting: str(value) for setting, value in settings.items()})
+        self.identity = identify(name, {setting: _content(value) for setting, value in settings.items()})
 
     @property
     def is_disabled(self) -> bool:

@@ -46,8 +46,7 @@ class Detection:
         try:
             revive(pipeline, snapshot(self.pipeline))
         except ValueError as error:
-            remedy = "if an encoder was replaced, give the new one another file name"
-            raise NetSentinelError(f"what was learned cannot carry on ({error}): {remedy}") from None
+            raise NetSentinelError(f"what was learned cannot carry on ({error})") from None
         pipeline.teach(self._store.labels.lessons())
         self._adopt(configuration, pipeline)
         changed = [name for name, value in self.settings if value != getattr(self._first.settings.sensor, name)]

@@ -105,8 +105,8 @@ class Incidents:
                 self._database.run(sql, incident.id, taught, origin)
 
     def prune(self, before: int) -> None:
-        """Forget those that ended before a time, unless they are labelled."""
-        self._database.run(f"DELETE FROM incidents WHERE end < ? AND {UNLABELLED}", before)
+        """Forget a sensor's that ended before a time, unless they are labelled. An analysis's are not its to drop."""
+        self._database.run(f"DELETE FROM incidents WHERE end < ? AND origin ISNULL AND {UNLABELLED}", before)
 
     def thin_leads(self, behaviour: str, most: int) -> None:
         """Keep only each day's strongest leads of a behaviour, and the labelled."""
