@@ -3,6 +3,7 @@
 import os
 import struct
 import tempfile
+import threading
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -31,15 +32,20 @@ def rehearse(config: Path | None, rules: Path | None) -> None:
             analyze(other, config=config, rules=rules)
 
 
+def _pour(data: bytes, descriptor: int) -> None:
+    with os.fdopen(descriptor, "wb") as pipe:
+        pipe.write(data)
+
+
 def warm_up(pipeline: Pipeline) -> None:
     """The sensor's quicker way, for Linux, which works on a full disk too. The pipeline is of no use afterwards."""
-    with os.fdopen(os.memfd_create("made-up.pcap"), "wb", buffering=0) as capture:
-        capture.write(b"".join(_pcap()))
-        with Stream(Path(f"/proc/self/fd/{capture.fileno()}")) as stream:
-            for batch in CaptureReader([stream]):
-                pipeline.feed(batch)
-                if batch.connections is not None:
-                    list(conn_log.Rows().spell(batch.connections))
+    reading, writing = os.pipe()
+    threading.Thread(target=_pour, args=(b"".join(_pcap()), writing), daemon=True).start()
+    with os.fdopen(reading, "rb") as capture, Stream(Path(f"/proc/self/fd/{capture.fileno()}")) as stream:
+        for batch in CaptureReader([stream]):
+            pipeline.feed(batch)
+            if batch.connections is not None:
+                list(conn_log.Rows().spell(batch.connections))
     for news in pipeline.news():
         eve.line(news.incident)
 
