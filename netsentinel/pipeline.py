@@ -21,10 +21,8 @@ class Pipeline:
 
     KEPT = ("scorer", "tracker")
 
-    def __init__(
-        self, behaviours: Sequence[Behaviour], settings: Settings, labels: Sequence[Label] = (), sensor: str = SENSOR
-    ) -> None:
-        self.scorer = Scorer(behaviours, settings, labels)
+    def __init__(self, behaviours: Sequence[Behaviour], settings: Settings, sensor: str = SENSOR) -> None:
+        self.scorer = Scorer(behaviours, settings)
         self.tracker = Tracker(self.scorer, sensor)
 
     def feed(self, batch: Batch) -> Scored | None:

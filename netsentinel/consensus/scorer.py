@@ -50,7 +50,7 @@ class Scored(NamedTuple):
 
 
 class Scorer:
-    def __init__(self, behaviours: Sequence[Behaviour], settings: Settings, labels: Sequence[Label] = ()) -> None:
+    def __init__(self, behaviours: Sequence[Behaviour], settings: Settings) -> None:
         self.context = Context(settings.home, settings.roles)
         self.allowlist = Allowlist(settings.allow, self.context.names)
         self.juries = [Jury(seat, settings.sensitivity) for seat in seating(behaviours)]
@@ -62,8 +62,6 @@ class Scorer:
         self.learners = {name: Learner(name, settings.detectors.get(name, {})) for name in LEARNED if name in seated}
         self.vouched = 0  # flows that would have been flagged but for a label
         self._ranking = Ranking([jury.name for jury in self.juries], list(self.learners))
-        if labels:
-            self.teach(labels)
 
     @property
     def evictions(self) -> int:

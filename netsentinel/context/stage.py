@@ -22,22 +22,18 @@ SETTLING = 30 * MINUTE  # what appears this early was probably there before the 
 
 
 class Context:
-    KEPT = ("home", "answers", "names", "_activity", "_exposure", "_series", "_remotes", "_began", "_watermark")
+    KEPT = ("home", "answers", "names", "_activity", "_exposure", "_series", "_remotes", "_began", "watermark")
 
     def __init__(self, home: Sequence[Network] = (), roles: Mapping[Role, Sequence[Network]] = {}) -> None:
         self.home, self.roles, self.answers = Home(home), Roles(roles), Answers()
         self._activity, self._exposure, self._series = Activity(), Exposure(), Series()
         self._remotes, self.names = Acquaintance(), Names()
         self._began: int | None = None
-        self._watermark = 0
-
-    @property
-    def watermark(self) -> int:
-        return self._watermark
+        self.watermark = 0
 
     @property
     def watched(self) -> int:
-        return self._watermark - (self._began or 0)
+        return self.watermark - (self._began or 0)
 
     @property
     def evictions(self) -> int:
@@ -49,7 +45,7 @@ class Context:
         if not len(flows):
             return flows
         self._began = int(flows["clock"][0]) if self._began is None else self._began
-        self._watermark = int(flows["clock"][-1])
+        self.watermark = int(flows["clock"][-1])
         flows.attach(watched=flows["clock"] - self._began)
         self.home.observe(flows)
         self.answers.observe(flows)

@@ -10,14 +10,10 @@ from netsentinel.errors import NetSentinelError, explaining_os_errors
 from netsentinel.incidents.incident import Incident
 from netsentinel.outputs.eve import compact
 from netsentinel.outputs.notice_log import as_json
+from netsentinel.outputs.permissions import shared_mode
 
 FORMATS = {"eve": (event, b'"signature":"NetSentinel '), "notice-json": (as_json, b'"note":"NetSentinel::')}
 MAX_LINE = 1 << 20
-
-
-def shared_mode(path: Path) -> int:
-    """Alerts hold people's browsing. The group may read them only where the folder shuts everybody else out."""
-    return 0o600 if path.parent.stat().st_mode & 0o001 else 0o640
 
 
 class File(Output):

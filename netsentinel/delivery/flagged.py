@@ -9,11 +9,11 @@ from ipaddress import ip_address
 from math import inf
 from pathlib import Path
 
-from netsentinel.delivery.file import shared_mode
 from netsentinel.delivery.suricata import LiveDataset
 from netsentinel.errors import NetSentinelError, explaining_os_errors
 from netsentinel.flows.records import DAY, SECOND
 from netsentinel.incidents.incident import Incident
+from netsentinel.outputs.permissions import shared_mode
 from netsentinel.rules.allowlist import Entry
 from netsentinel.settings import Settings
 from netsentinel.store import Query, Store

@@ -15,6 +15,7 @@ from netsentinel.live.logfile import LogFile
 from netsentinel.live.settings import Keep
 from netsentinel.outputs import conn_log, notice_log
 from netsentinel.outputs.files import CONNECTIONS, EVE, NOTICES
+from netsentinel.outputs.permissions import shared_mode
 
 MARK = ".netsentinel-sensor"
 PARTS = 10  # of the size limit, to a file
@@ -26,8 +27,7 @@ class LogFolder:
         self.path, self._stack = path, ExitStack()
         with explaining_os_errors(about=path):
             self._claim()
-        # Logs hold people's browsing. The group may read them only where the folder shuts everybody else out.
-        mode = 0o600 if path.stat().st_mode & 0o001 else 0o640
+        mode = shared_mode(path / EVE)
         self.eve, self.notices = LogFile(path / EVE, mode), LogFile(path / NOTICES, mode, notice_log.COLUMNS)
         self._connections = LogFile(path / CONNECTIONS, mode, conn_log.COLUMNS)
         self._logs = [self.eve, self.notices] + [self._connections] * connections

@@ -5,10 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from netsentinel.compiled import Array, Record, helper, record_type, widen
-from netsentinel.compiled.hashing import pick
 from netsentinel.flows.records import DAY, SECOND
+from netsentinel.rules.subjects import WAYS, first_way
 
-WAYS = 4
 ABSENT = -1
 ENTRY = record_type(tag="i4", used="u4", value="i8")  # `used` is in seconds, and a free entry's tag is zero
 
@@ -23,11 +22,6 @@ def new_cache(capacity: int) -> Cache:
 
 
 @helper
-def _first_way(cache: Cache, key: int) -> int:
-    return pick(key, len(cache.entries) // WAYS) * WAYS
-
-
-@helper
 def _tag(key: int) -> int:
     return key >> 32 | 1
 
@@ -35,7 +29,7 @@ def _tag(key: int) -> int:
 @helper
 def find(cache: Cache, key: int) -> int:
     """A key's row, or ABSENT."""
-    first = _first_way(cache, key)
+    first = first_way(key, len(cache.entries))
     for row in range(first, first + WAYS):
         if cache.entries[row].tag == _tag(key):
             return row
@@ -62,7 +56,7 @@ def claim(cache: Cache, key: int, clock: int) -> Record:
     """A key's entry, whose value is zero if it is new."""
     entries, row = cache.entries, find(cache, key)
     if row == ABSENT:
-        row = first = _first_way(cache, key)
+        row = first = first_way(key, len(cache.entries))
         for other in range(first + 1, first + WAYS):
             if _idle(entries[other], clock) > _idle(entries[row], clock):
                 row = other
