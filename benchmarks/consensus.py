@@ -10,7 +10,7 @@ from record_sets import thinned_kdd
 
 from netsentinel.consensus import IncrementalConsensus, maximise_consensus
 from netsentinel.detectors import Subspace
-from netsentinel.metrics import roc_auc
+from netsentinel.tables.metrics import roc_auc
 
 SEEDS = range(10)
 RECORDS, FIRING, LABELLED, IN_BATCH = 20_000, 0.2, 0.02, 0.3

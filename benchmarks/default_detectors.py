@@ -18,7 +18,7 @@ from pipeline import NETSENTINEL, SAMPLE, make_load
 from netsentinel.detectors.activity import Activity
 from netsentinel.detectors.on_flows import LEARNED, make_learned
 from netsentinel.inputs import Inputs
-from netsentinel.metrics import roc_auc
+from netsentinel.tables.metrics import roc_auc
 
 CAMPUS = SHARED / "labelled/campus"
 KINDS = {"scans": "scan", "sweep": "sweep", "floods": "flood|amplification", "others": "c2|guessing|beacon", "all": "."}

@@ -15,11 +15,11 @@ import variations
 from common import SHARED, print_table
 
 import netsentinel
-from netsentinel.consensus.grading import TAIL_LIMITS
-from netsentinel.consensus.scorer import Scorer
 from netsentinel.inputs import Inputs
 from netsentinel.rules.loader import load_rules
-from netsentinel.settings import Settings
+from netsentinel.scoring.grading import TAIL_LIMITS
+from netsentinel.scoring.scorer import Scorer
+from netsentinel.settings.model import Settings
 from netsentinel.store import Store
 
 CAMPUS = SHARED / "labelled/campus"

@@ -12,7 +12,7 @@ from common import SHARED, print_table
 from peers import compared, fastest, number_after, our_seconds, printed_by, write_inputs
 
 from netsentinel.detectors import AnoEdgeG, AnoEdgeL, AnoGraph, AnoGraphK, Edges, Midas, MidasF, MidasR
-from netsentinel.metrics import roc_auc
+from netsentinel.tables.metrics import roc_auc
 
 SEEDS = range(5)
 WINDOW, ATTACK_EDGES = 30, 50  # the paper calls a window anomalous when it holds this many attack edges

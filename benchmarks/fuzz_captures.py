@@ -30,7 +30,7 @@ from netsentinel.capture.reader import CaptureReader, first_time
 from netsentinel.compiled import kernel
 from netsentinel.flows.fields import Flows
 from netsentinel.names.stage import Names
-from netsentinel.stream import Stream
+from netsentinel.support.stream import Stream
 
 TELLING_BYTES = bytes([0, 0, 1, 2, 4, 6, 8, 17, 41, 43, 44, 47, 51, 58, 60, 63, 0x45, 0x60, 0x80, 0xC0, 0xFF, 0xFF])
 HEADERS = (

@@ -7,7 +7,7 @@ from common import print_table
 from record_sets import for_memstream, thinned_kdd
 
 from netsentinel.detectors import MemStream, MStream, Subspace, fit_encoder, one_hot
-from netsentinel.metrics import average_precision, roc_auc
+from netsentinel.tables.metrics import average_precision, roc_auc
 
 SEEDS = range(5)
 MEMSTREAM = {  # beta, memory, published ROC-AUC

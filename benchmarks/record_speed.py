@@ -12,7 +12,7 @@ from record_accuracy import MSTREAM_KDD_DECAY, published_memstream, published_se
 from record_sets import for_memstream, whole_kdd
 
 from netsentinel.detectors import MStream, one_hot
-from netsentinel.metrics import roc_auc
+from netsentinel.tables.metrics import roc_auc
 
 # The authors' MemStream reports no time, so this runs it unchanged and times its one pass over its DataLoader.
 STOPWATCH = """

@@ -28,7 +28,8 @@ REPEATS, LABELS = 7, 200
 # A new process each time, since imports are most of a small report's cost.
 ONE_ANALYSIS = """
 import sys, time
-from netsentinel.analysis import Files, analyze
+from netsentinel import analyze
+from netsentinel.outputs.files import Files
 from netsentinel.incidents.trace import Trace
 
 spent = 0

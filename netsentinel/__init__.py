@@ -5,10 +5,10 @@
 
 from typing import TYPE_CHECKING, Any
 
-from netsentinel.errors import NetSentinelError
+from netsentinel.support.errors import NetSentinelError
 
 if TYPE_CHECKING:
-    from netsentinel.analysis import analyze
+    from netsentinel.analysis.offline import analyze
 
 __all__ = ["NetSentinelError", "analyze"]
 
@@ -17,6 +17,6 @@ def __getattr__(name: str) -> Any:
     """Importing numba takes longer than `--help` may, so it waits until it is needed."""
     if name != "analyze":
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    from netsentinel.analysis import analyze
+    from netsentinel.analysis.offline import analyze
 
     return analyze

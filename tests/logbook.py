@@ -6,9 +6,9 @@ from decimal import Decimal
 
 import numpy as np
 
+from netsentinel.flows.names import join_names
 from netsentinel.flows.records import EVENT, join_events
 from netsentinel.inputs import Inputs
-from netsentinel.names.record import join_names
 
 NUMBERS = ("ts", "duration", "_p", "_bytes", "_pkts", "ip_proto", "qtype", "rtt", "trans_depth")
 FLAGS = {"s": 0x02, "h": 0x12, "a": 0x10, "d": 0x18, "f": 0x11, "r": 0x04}

@@ -18,9 +18,9 @@ import pytest
 import yaml
 from sensors import id_of, until
 
-from netsentinel.configuration import configure
-from netsentinel.consensus.labels import Finding
 from netsentinel.delivery.once import trial_alert
+from netsentinel.scoring.labels import Finding
+from netsentinel.settings.configuration import configure
 
 PLUGINS = Path(__file__).parents[1] / "plugins"
 NOBODY = 65534

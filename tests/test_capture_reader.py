@@ -10,7 +10,7 @@ from traffic import CLIENT, SERVER, SESSION, START, browsing, exchange, icmp, ip
 
 from netsentinel import NetSentinelError
 from netsentinel.capture.reader import CaptureReader, first_time
-from netsentinel.stream import HEAD, Stream
+from netsentinel.support.stream import HEAD, Stream
 
 
 def reader_of(folder, captures, **options):

@@ -8,11 +8,12 @@ import pytest
 from days import conn_log, noise, office
 from test_behaviours import ATTACKS
 
-from netsentinel import NetSentinelError, checkpoint
+from netsentinel import NetSentinelError
 from netsentinel.inputs import Inputs
-from netsentinel.pipeline import Pipeline
+from netsentinel.pipeline import checkpoint
+from netsentinel.pipeline.stages import Pipeline
 from netsentinel.rules.loader import BUILTIN, load_rules
-from netsentinel.settings import Settings
+from netsentinel.settings.model import Settings
 
 MIXED = ("beacon", "dead controllers", "upload", "spreading", "ssh guessing", "flood over a whole subnet")
 

@@ -7,9 +7,9 @@ import polars as pl
 import pytest
 
 from netsentinel.consensus import IncrementalConsensus, maximise_consensus
-from netsentinel.consensus.calibration import Calibration
 from netsentinel.consensus.model import ABSTAIN, Consensus, Ladder
 from netsentinel.flows.records import SECOND
+from netsentinel.scoring.calibration import Calibration
 
 
 def iterated(votes, weights, alpha, labels=np.nan, beta=0, rounds=3000):

@@ -11,14 +11,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 from traffic import host
 
-from netsentinel.context.networks import Networks
 from netsentinel.flows.fields import Flows
+from netsentinel.flows.networks import Networks
 from netsentinel.flows.records import EVENT
 from netsentinel.inputs import Inputs
-from netsentinel.pipeline import Pipeline
+from netsentinel.pipeline.stages import Pipeline
 from netsentinel.rules.loader import load_rules
 from netsentinel.rules.model import Behaviour
-from netsentinel.settings import Settings
+from netsentinel.settings.model import Settings
 
 NETWORKS = st.ip_addresses().flatmap(
     lambda address: st.integers(0, address.max_prefixlen).map(lambda bits: ipaddress.ip_network((address, bits), False))

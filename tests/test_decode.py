@@ -18,7 +18,7 @@ from netsentinel.capture.packets import Fate
 from netsentinel.capture.reader import CaptureReader
 from netsentinel.flows.fields import Flows
 from netsentinel.flows.text import addresses
-from netsentinel.stream import Stream
+from netsentinel.support.stream import Stream
 
 
 def decoded(path):

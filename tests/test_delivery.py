@@ -32,13 +32,13 @@ from traffic import scan
 
 from netsentinel import NetSentinelError, analyze
 from netsentinel.cli import main
-from netsentinel.configuration import configure
 from netsentinel.delivery import network, once, service, syslog
 from netsentinel.delivery import web as delivery_web
 from netsentinel.delivery.courier import MAX_PAUSE, MAX_SET_ASIDE, Courier
 from netsentinel.delivery.once import trial_alert
 from netsentinel.delivery.output import event
 from netsentinel.delivery.service import Delivery
+from netsentinel.settings.configuration import configure
 from netsentinel.store import Store
 from netsentinel.store.alerts import Raised
 from netsentinel.store.outbox import Outbox

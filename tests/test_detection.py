@@ -7,12 +7,12 @@ from traffic import CLIENT, SERVER, SESSION, browsing, exchange, host, icmp, pca
 from netsentinel import analyze
 from netsentinel.capture.meter import FlowMeter
 from netsentinel.capture.reader import CaptureReader
-from netsentinel.consensus.scorer import Scorer
 from netsentinel.flows.records import SECOND
 from netsentinel.incidents.tracker import Tracker
 from netsentinel.rules.loader import load_rules
-from netsentinel.settings import Settings
-from netsentinel.stream import Stream
+from netsentinel.scoring.scorer import Scorer
+from netsentinel.settings.model import Settings
+from netsentinel.support.stream import Stream
 
 PORTS = range(1000, 1200)
 RESPONSE = b"\0\1\x81\x80" + bytes(400)

@@ -6,7 +6,7 @@ import pytest
 
 from netsentinel.detectors.encoder import FORMAT_KEY, Encoder
 from netsentinel.detectors.fitting import fit_encoder
-from netsentinel.errors import NetSentinelError
+from netsentinel.support.errors import NetSentinelError
 
 ACTIVATE = {"linear": lambda values: values, "tanh": np.tanh, "relu": lambda values: values.clip(0)}
 

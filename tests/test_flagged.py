@@ -15,9 +15,9 @@ from receivers import HOSTILE, PLUGINS, Server, program, raise_alerts, settings_
 from sensors import until
 from traffic import CLIENT, SERVER, exchange, pcap, scan, syn_flood
 
-from netsentinel.configuration import configure
 from netsentinel.delivery.flagged import INTEL_HEADER, REMOVAL, Lists
 from netsentinel.delivery.service import Delivery
+from netsentinel.settings.configuration import configure
 from netsentinel.store import Store
 
 LOGIN = ">S <SA >A <PA:40 >PA:900 <PA:1500 >PA:100 <PA:60 >FA <FA >A"

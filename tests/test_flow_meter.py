@@ -10,7 +10,7 @@ from netsentinel import analyze
 from netsentinel.capture.meter import FlowMeter
 from netsentinel.capture.reader import CaptureReader
 from netsentinel.flows.records import SECOND, Outcome, State
-from netsentinel.stream import Stream
+from netsentinel.support.stream import Stream
 
 DNS_RESPONSE = b"\0\1\x81\x80" + bytes(12)
 

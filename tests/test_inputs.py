@@ -13,7 +13,7 @@ from netsentinel import NetSentinelError, analyze
 from netsentinel.flows.records import SECOND
 from netsentinel.inputs import Inputs
 from netsentinel.logs import order
-from netsentinel.stream import HEAD, zstd
+from netsentinel.support.stream import HEAD, zstd
 
 PACKINGS = {"plain": bytes, "gzip": gzip.compress, "zstd": zstd.compress}
 SCAN = scan(range(1, 1501))

@@ -13,14 +13,14 @@ from live_logs import COLUMNS, append, eve_row, header, json_row, row, scan_rows
 from sensors import until
 from traffic import CLIENT, SERVER, START, pcap, scan
 
-from netsentinel.errors import NetSentinelError
 from netsentinel.flows.records import EVENT, SECOND, join_events
 from netsentinel.live import feeds, followed
 from netsentinel.live.follow import Follow
 from netsentinel.live.listener import Listener
-from netsentinel.pipeline import Pipeline
+from netsentinel.pipeline.stages import Pipeline
 from netsentinel.rules.loader import load_rules
-from netsentinel.settings import Settings
+from netsentinel.settings.model import Settings
+from netsentinel.support.errors import NetSentinelError
 
 
 @pytest.fixture(autouse=True)

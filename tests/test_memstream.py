@@ -11,8 +11,8 @@ from netsentinel.detectors.features import one_hot
 from netsentinel.detectors.fitting import fit_encoder
 from netsentinel.detectors.memory import BETA_STEP, REPEATS_SKIPPED, WARM_UP_PACE
 from netsentinel.detectors.memstream import REPEAT, MemStream
-from netsentinel.errors import NetSentinelError
-from netsentinel.metrics import roc_auc
+from netsentinel.support.errors import NetSentinelError
+from netsentinel.tables.metrics import roc_auc
 
 
 @pytest.fixture

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from netsentinel.metrics import average_precision, roc_auc
+from netsentinel.tables.metrics import average_precision, roc_auc
 
 
 def test_they_equal_their_definitions_with_ties():

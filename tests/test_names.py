@@ -14,9 +14,9 @@ from traffic import CLIENT, SERVER, exchange, host, pcap, udp
 
 from netsentinel.capture.reader import CaptureReader
 from netsentinel.flows.fields import Flows
-from netsentinel.names.record import NAME, Kind, set_texts
+from netsentinel.flows.names import NAME, Kind, set_texts
 from netsentinel.names.stage import Names
-from netsentinel.stream import Stream
+from netsentinel.support.stream import Stream
 
 OTHER = "10.0.0.2"
 NULL, PTR, MX, TXT = 10, 12, 15, 16

@@ -13,9 +13,9 @@ from logbook import Reading, eve_event, eve_flow, eve_netflows, lines, rows_of, 
 from traffic import CLIENT, SERVER, SESSION, exchange, udp
 
 from netsentinel import NetSentinelError, analyze
+from netsentinel.flows.names import NAME_LEAD, Kind
 from netsentinel.flows.records import SECOND
 from netsentinel.logs import reader
-from netsentinel.names.record import NAME_LEAD, Kind
 
 SAME = ["start", "ends", "outcome", "turned", "packets", "bytes", "reply_packets", "reply_bytes"]
 

@@ -11,16 +11,18 @@ from click.testing import CliRunner
 from receivers import PLUGINS, ids, raise_alerts, settings_file, with_outputs
 from sensors import id_of, until
 
-from netsentinel import NetSentinelError, analyze, checkpoint, plugins
+from netsentinel import NetSentinelError, analyze
 from netsentinel.cli import main
-from netsentinel.configuration import configure
 from netsentinel.delivery import courier, service
 from netsentinel.delivery.service import Delivery
 from netsentinel.detectors.on_flows import BUILT_IN, LEARNED
 from netsentinel.inputs import Inputs
-from netsentinel.pipeline import Pipeline
+from netsentinel.pipeline import checkpoint
+from netsentinel.pipeline.stages import Pipeline
+from netsentinel.settings.configuration import configure
 from netsentinel.store import Store
 from netsentinel.store.outbox import Outbox
+from netsentinel.support import plugins
 
 FAULTY = """
 import numpy as np

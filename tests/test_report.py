@@ -14,12 +14,13 @@ from receivers import program
 from test_behaviours import ATTACKS
 from traffic import START, browsing, exchange, host, pcap, scan, syn_flood
 
-from netsentinel import analyze, checkpoint
+from netsentinel import analyze
 from netsentinel.incidents.histogram import MAX_BINS, Histogram
 from netsentinel.inputs import Inputs
-from netsentinel.pipeline import Pipeline
+from netsentinel.pipeline import checkpoint
+from netsentinel.pipeline.stages import Pipeline
 from netsentinel.rules.loader import load_rules
-from netsentinel.settings import Settings
+from netsentinel.settings.model import Settings
 from netsentinel.store.codec import encode
 from netsentinel.views.charts import chart_of
 from netsentinel.views.pivots import pivots

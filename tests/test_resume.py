@@ -11,7 +11,9 @@ from days import HOUR, conn_log, office
 from test_behaviours import ATTACKS
 from traffic import CLIENT, pcap, read_log, scan, tcp
 
-from netsentinel import NetSentinelError, analyze, checkpoint, resuming
+from netsentinel import NetSentinelError, analyze
+from netsentinel.analysis import resuming
+from netsentinel.pipeline import checkpoint
 from netsentinel.store import Store
 
 ROWS = [row for name in ("beacon", "dead controllers", "ssh guessing") for row in ATTACKS[name][0]()] + office()

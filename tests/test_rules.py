@@ -7,12 +7,12 @@ from hypothesis import strategies as st
 from traffic import scan
 
 from netsentinel.compiled.hashing import hash_rows
+from netsentinel.documents.mistakes import Mistakes
 from netsentinel.flows.records import SECOND
 from netsentinel.incidents.distinct import EXACT, DistinctSet
-from netsentinel.mistakes import Mistakes
 from netsentinel.rules.loader import BUILTIN, load_rules
-from netsentinel.rules.subjects import Subjects
-from netsentinel.rules.tallies import STEPS, Distinct, Feed, Sum, steps_of
+from netsentinel.tallies.subjects import Subjects
+from netsentinel.tallies.windows import STEPS, Distinct, Feed, Sum, steps_of
 
 WINDOW = 10 * SECOND
 EVENTS = st.lists(

@@ -13,8 +13,8 @@ from netsentinel.incidents.tracker import News
 from netsentinel.live.folder import LogFolder
 from netsentinel.live.logfile import LogFile
 from netsentinel.live.reporter import Reporter
-from netsentinel.live.settings import Keep
 from netsentinel.live.troubles import Troubles
+from netsentinel.settings.sensor import Keep
 from netsentinel.store import Store
 from netsentinel.store.alerts import Alerts
 

@@ -28,12 +28,12 @@ from receivers import (
 from sensors import Sensor, id_of, until
 
 from netsentinel import analyze
-from netsentinel.configuration import configure
 from netsentinel.delivery import courier
 from netsentinel.delivery.catalogue import make_output
 from netsentinel.delivery.output import event, key
 from netsentinel.delivery.service import Delivery
 from netsentinel.outputs import notice_log
+from netsentinel.settings.configuration import configure
 from netsentinel.store import Store
 from netsentinel.store.outbox import Outbox
 

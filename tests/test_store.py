@@ -13,9 +13,9 @@ from traffic import START, scan, syn_flood
 from netsentinel import NetSentinelError, analyze
 from netsentinel.incidents.incident import Definition
 from netsentinel.inputs import Inputs
-from netsentinel.pipeline import Pipeline
+from netsentinel.pipeline.stages import Pipeline
 from netsentinel.rules.loader import load_rules
-from netsentinel.settings import Settings
+from netsentinel.settings.model import Settings
 from netsentinel.store import Query, Store
 from netsentinel.store.codec import decode, encode
 

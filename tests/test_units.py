@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from netsentinel.configuration import configure
+from netsentinel.settings.configuration import configure
 
 FOLDER = Path(__file__).parents[1] / "systemd"
 

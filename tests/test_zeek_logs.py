@@ -11,7 +11,7 @@ from traffic import CLIENT, SERVER, exchange, icmp, scan, udp
 from netsentinel import NetSentinelError, analyze
 from netsentinel.flows.records import Locality
 from netsentinel.logs.lines import MAX_LINE
-from netsentinel.stream import zstd
+from netsentinel.support.stream import zstd
 
 
 def events_of(path):

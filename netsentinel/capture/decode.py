@@ -25,8 +25,8 @@ from netsentinel.capture.packets import FRAME, PACKET, Decoded, Fate
 from netsentinel.capture.transport import read_transport
 from netsentinel.capture.tunnels import MAX_TUNNELS, open_tunnel, tunnel_mark
 from netsentinel.compiled import Array, Record, copy_record, helper, kernel, record, record_type
+from netsentinel.flows.names import NAME, join_names
 from netsentinel.flows.records import TCP, UDP
-from netsentinel.names.record import NAME, join_names
 
 MAX_PACKETS = MAX_TUNNELS + MAX_COPIES  # from one frame
 NAMES_AT_ONCE = 8192

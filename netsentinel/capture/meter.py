@@ -33,9 +33,9 @@ from netsentinel.capture.timeouts import expiry
 from netsentinel.compiled import Array, Record, copy_record, helper, kernel, prefetch, record, record_type
 from netsentinel.compiled.hashing import mix
 from netsentinel.flows.events import CARRIER, describe
+from netsentinel.flows.names import NAME_LEAD, NO_NAMES, join_names
 from netsentinel.flows.records import CONNECTION, EVENT, ORIG, RESP, SLICE, TCP, UDP, State
 from netsentinel.flows.source import BATCH, Batch
-from netsentinel.names.record import NAME_LEAD, NO_NAMES, join_names
 
 MAX_FLOWS = 500_000
 NEVER = 2**62

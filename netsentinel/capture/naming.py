@@ -7,8 +7,8 @@ import numpy as np
 
 from netsentinel.capture.packets import be16, be32, be64, byte
 from netsentinel.compiled import Array, Record, copy_record, helper
+from netsentinel.flows.names import DNS_PORT, MAX_NAME, Kind
 from netsentinel.flows.records import IPV4_PREFIX, TCP, UDP
-from netsentinel.names.record import DNS_PORT, MAX_NAME, Kind
 
 MAX_NAMES = 64  # from one packet; resolvers keep to far fewer addresses
 DNS_HEADER, MAX_LABEL, POINTER = 12, 63, 0xC0

@@ -13,10 +13,10 @@ from netsentinel.capture.link import LINKS, link_name
 from netsentinel.capture.meter import FlowMeter
 from netsentinel.capture.packets import FRAME, Decoded, Fate
 from netsentinel.compiled import Array
-from netsentinel.errors import NetSentinelError
 from netsentinel.flows.source import BATCH, Batch, Intake
-from netsentinel.stream import Stream
-from netsentinel.threads import ahead
+from netsentinel.support.errors import NetSentinelError
+from netsentinel.support.stream import Stream
+from netsentinel.support.threads import ahead
 
 CHUNK = 1 << 19  # still in the processor's cache when it is decoded
 CONTAINERS: dict[bytes, type[Container]] = dict.fromkeys(pcap.MAGICS, pcap.Pcap) | {pcapng.MAGIC: pcapng.Pcapng}

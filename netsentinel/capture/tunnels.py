@@ -4,8 +4,8 @@ from netsentinel.capture.link import ANY_IP, ERSPAN_2, ERSPAN_3, ETHERNET, IPV4,
 from netsentinel.capture.packets import be16, be32, byte
 from netsentinel.compiled import Array, Record, helper
 from netsentinel.compiled.hashing import mix
+from netsentinel.flows.names import DNS_PORT
 from netsentinel.flows.records import UDP
-from netsentinel.names.record import DNS_PORT
 
 MAX_TUNNELS = 4  # as in Zeek
 IP_IN_IP, IPV6_IN_IP, GRE = 4, 41, 47

@@ -35,14 +35,14 @@ def analyze(inputs: tuple[Path, ...], output: Path | None, bpf: str | None, scor
     with importing():
         from tqdm import tqdm
 
-        from netsentinel import analysis
+        from netsentinel.analysis import offline
         from netsentinel.outputs import summary
 
     receipts: list[Any] = []
     watched = sys.stderr is not None and sys.stderr.isatty()
     with working():
         with tqdm(total=1.0, delay=1, leave=False, disable=not watched, bar_format=BAR) as bar:
-            result = analysis.analyze(
+            result = offline.analyze(
                 inputs,
                 output,
                 filter=bpf,

@@ -8,7 +8,7 @@ from pathlib import Path
 import click
 
 from netsentinel.cli.common import configuration_options, importing, print_notes, print_warnings, working
-from netsentinel.words import counted
+from netsentinel.support.words import counted
 
 
 @click.command()
@@ -20,9 +20,9 @@ def check(config: Path | None, rules: Path | None, send: bool) -> None:
     The exit status is 1 if there is a mistake or an output or plugin fails, and 0 if there are only warnings.
     """
     with importing():
-        from netsentinel.configuration import configure
+        from netsentinel.analysis.rehearsal import rehearse
         from netsentinel.delivery.once import check_sendable, try_outputs
-        from netsentinel.rehearsal import rehearse
+        from netsentinel.settings.configuration import configure
 
     with working():
         settings, behaviours, own, warnings = configure(config, rules)

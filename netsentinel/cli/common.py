@@ -8,9 +8,9 @@ from typing import Any
 
 import click
 
-from netsentinel.errors import NetSentinelError, explaining_os_errors, printable
-from netsentinel.mistakes import Mistakes
-from netsentinel.words import counted
+from netsentinel.documents.mistakes import Mistakes
+from netsentinel.support.errors import NetSentinelError, explaining_os_errors, printable
+from netsentinel.support.words import counted
 
 INPUT = click.Path(path_type=Path, readable=False)  # a missing file is a failure, not wrong usage
 

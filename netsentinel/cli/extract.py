@@ -5,8 +5,8 @@ from pathlib import Path
 import click
 
 from netsentinel.cli.common import INPUT, importing, print_warnings, state_option, working
-from netsentinel.errors import printable
-from netsentinel.words import counted
+from netsentinel.support.errors import printable
+from netsentinel.support.words import counted
 
 
 @click.command()

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 import click
 
 from netsentinel.cli.common import failing_plainly, importing, state_option, working
-from netsentinel.words import counted
+from netsentinel.support.words import counted
 
 if TYPE_CHECKING:
     from netsentinel.store import Query, Store

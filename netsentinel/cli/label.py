@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import click
 
 from netsentinel.cli.common import failing_plainly, importing, state_option
-from netsentinel.errors import printable
+from netsentinel.support.errors import printable
 
 if TYPE_CHECKING:
     from netsentinel.store import Store

@@ -41,9 +41,9 @@ def run(output: Path | None, state: Path | None, config: Path | None, rules: Pat
 
     with Signals() as signals:
         with importing():
-            from netsentinel.configuration import Configuration, configure
             from netsentinel.live import sensor
-            from netsentinel.live.settings import address
+            from netsentinel.settings.configuration import Configuration, configure
+            from netsentinel.settings.sensor import address
 
         if "metrics" in given:
             try:

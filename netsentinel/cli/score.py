@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from netsentinel.cli.common import INPUT, importing, print_notes, table_options, working
-from netsentinel.errors import naming
+from netsentinel.support.errors import naming
 
 NAMES = (
     "midas", "midas-r", "midas-f", "anoedge-g", "anoedge-l", "anograph", "anograph-k",
@@ -52,7 +52,7 @@ def score(
     with importing():
         import numpy as np
 
-        from netsentinel.stream import Stream
+        from netsentinel.support.stream import Stream
         from netsentinel.tables.scoring import grades, score_rows
         from netsentinel.tables.streams import open_table
         from netsentinel.tables.write import check_replaceable, write_scores

@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from netsentinel.cli.common import INPUT, importing, print_notes, table_options, warn_of_cut, working
-from netsentinel.errors import NetSentinelError, naming
+from netsentinel.support.errors import NetSentinelError, naming
 
 KINDS = ("autoencoder", "bottleneck", "pca")
 
@@ -34,10 +34,10 @@ def train(
         from netsentinel.detectors import fit_encoder
         from netsentinel.detectors.fitting import require_torch
         from netsentinel.inputs import is_traffic, open_source
-        from netsentinel.outputs.single import replacing
-        from netsentinel.stream import Stream
+        from netsentinel.support.replacing import replacing
+        from netsentinel.support.stream import Stream
         from netsentinel.tables.streams import open_table
-        from netsentinel.training import table_examples, traffic_examples
+        from netsentinel.tables.training import table_examples, traffic_examples
 
     with working():
         _check_replaceable(output, overwrite)

@@ -4,7 +4,7 @@ import numpy as np
 
 from netsentinel.compiled import Array, kernel, record_type, table_of
 from netsentinel.flows.records import DAY
-from netsentinel.rules.subjects import CAPACITY, Places, Subjects
+from netsentinel.tallies.subjects import CAPACITY, Places, Subjects
 
 MEMORY = 30 * DAY  # a monthly job is not new each time
 BITS = 64

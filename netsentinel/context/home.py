@@ -12,8 +12,8 @@ import numpy as np
 from netsentinel.compiled import Array
 from netsentinel.compiled.hashing import hash_rows
 from netsentinel.context.acquaintance import Acquaintance
-from netsentinel.context.networks import Network, Networks
 from netsentinel.flows.fields import Flows, is_ipv4
+from netsentinel.flows.networks import Network, Networks
 from netsentinel.flows.records import Locality
 from netsentinel.flows.text import addresses
 

@@ -1,19 +1,20 @@
 """Hosts whose job makes them look like attackers, and guessing which those are."""
 
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+from typing import Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
 from netsentinel.compiled import Array
-from netsentinel.context.networks import Network, Networks
+from netsentinel.flows.conditions import Condition
 from netsentinel.flows.fields import Flows
+from netsentinel.flows.networks import Network, Networks
 from netsentinel.flows.records import HOUR
 from netsentinel.flows.text import addresses
-from netsentinel.rules.conditions import Condition
-from netsentinel.rules.model import Role
-from netsentinel.rules.subjects import Subjects
-from netsentinel.rules.tallies import Distinct, Feed, steps_of
+from netsentinel.tallies.subjects import Subjects
+from netsentinel.tallies.windows import Distinct, Feed, steps_of
+
+Role: TypeAlias = Literal["resolver", "proxy", "scanner", "backup"]
 
 CAPACITY, MAX_SUGGESTED = 1 << 14, 10
 

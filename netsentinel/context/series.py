@@ -8,7 +8,7 @@ import numpy as np
 from netsentinel.compiled import Array, Record, helper, kernel, prefetch, record_type, table_of
 from netsentinel.flows.fields import Flows
 from netsentinel.flows.records import DAY, SECOND, Trait
-from netsentinel.rules.subjects import CAPACITY, LOOK_AHEAD, Places, Subjects
+from netsentinel.tallies.subjects import CAPACITY, LOOK_AHEAD, Places, Subjects
 
 SERIES = ("src", "dst", "proto", "dst_port")
 JITTER = math.log(1.5)  # takes in an implant's usual jitter, and only a quarter of the gaps between random arrivals

@@ -7,16 +7,15 @@ import numpy as np
 from netsentinel.compiled import Array
 from netsentinel.context.acquaintance import Acquaintance
 from netsentinel.context.home import Home
-from netsentinel.context.networks import Network
-from netsentinel.context.roles import Roles
+from netsentinel.context.roles import Role, Roles
 from netsentinel.context.series import Series
 from netsentinel.context.tap import Answers, Exposure
 from netsentinel.detectors.activity import Activity
 from netsentinel.flows.fields import Flows, spread
+from netsentinel.flows.networks import Network
 from netsentinel.flows.records import DAY, MINUTE, SECOND, Direction, Outcome, Trait
 from netsentinel.names.stage import Names
-from netsentinel.rules.history import READY_AFTER
-from netsentinel.rules.model import Role
+from netsentinel.tallies.history import READY_AFTER
 
 SETTLING = 30 * MINUTE  # what appears this early was probably there before the tap was
 

@@ -7,8 +7,8 @@ import numpy as np
 from netsentinel.compiled import Array, Record, kernel, record, record_type
 from netsentinel.flows.fields import Flows, has
 from netsentinel.flows.records import HOUR, MINUTE, TCP, Direction, Outcome, Trait
-from netsentinel.rules.subjects import WAYS, Subjects
-from netsentinel.rules.tallies import Distinct, Feed, steps_of
+from netsentinel.tallies.subjects import WAYS, Subjects
+from netsentinel.tallies.windows import Distinct, Feed, steps_of
 
 FEWEST_SESSIONS, RECENT_SESSIONS = 5, 200
 ONE_WAY = record_type(sessions="i8", share="f8")

@@ -6,9 +6,9 @@ from netsentinel.delivery.file import File
 from netsentinel.delivery.opensearch import OpenSearch
 from netsentinel.delivery.output import Output
 from netsentinel.delivery.plugin import Plugin
-from netsentinel.delivery.settings import OutputSettings
 from netsentinel.delivery.syslog import Syslog
 from netsentinel.delivery.webhook import Webhook
+from netsentinel.settings.outputs import OutputSettings
 
 OUTPUTS: dict[str, Callable[[OutputSettings], Output]] = {
     "syslog": Syslog,

@@ -14,11 +14,11 @@ from typing import NamedTuple
 
 from netsentinel.delivery.catalogue import make_output
 from netsentinel.delivery.output import Disabled, Output, in_words, key
-from netsentinel.delivery.settings import OutputSettings
 from netsentinel.incidents.incident import Incident
+from netsentinel.settings.outputs import OutputSettings
 from netsentinel.store import Store
 from netsentinel.store.outbox import Outbox
-from netsentinel.words import counted
+from netsentinel.support.words import counted
 
 MAX_PAUSE, MAX_SET_ASIDE = 30, 600  # seconds: for a receiver that fails, and for an alert that it refuses
 

@@ -5,12 +5,12 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from netsentinel.delivery.output import Output, event
-from netsentinel.delivery.settings import OutputSettings
-from netsentinel.errors import NetSentinelError, explaining_os_errors
 from netsentinel.incidents.incident import Incident
 from netsentinel.outputs.eve import compact
 from netsentinel.outputs.notice_log import as_json
-from netsentinel.outputs.permissions import shared_mode
+from netsentinel.settings.outputs import OutputSettings
+from netsentinel.support.errors import NetSentinelError, explaining_os_errors
+from netsentinel.support.permissions import shared_mode
 
 FORMATS = {"eve": (event, b'"signature":"NetSentinel '), "notice-json": (as_json, b'"note":"NetSentinel::')}
 MAX_LINE = 1 << 20

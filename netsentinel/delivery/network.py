@@ -4,8 +4,8 @@ import ssl
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from netsentinel.delivery.settings import Address, OutputSettings
-from netsentinel.errors import NetSentinelError, explaining_os_errors
+from netsentinel.settings.outputs import Address, OutputSettings
+from netsentinel.support.errors import NetSentinelError, explaining_os_errors
 
 TIMEOUT = 10  # seconds of silence
 

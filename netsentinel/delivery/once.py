@@ -11,16 +11,15 @@ from typing import NamedTuple
 from netsentinel.delivery.catalogue import make_output
 from netsentinel.delivery.courier import Courier
 from netsentinel.delivery.output import key
-from netsentinel.delivery.settings import OutputSettings
-from netsentinel.errors import NetSentinelError
 from netsentinel.flows.records import TCP
 from netsentinel.incidents.incident import Definition, Incident, Sample
-from netsentinel.outputs.eve import SID_BASE
-from netsentinel.settings import Settings
+from netsentinel.settings.model import SID_BASE, Settings
+from netsentinel.settings.outputs import OutputSettings
 from netsentinel.store import Store
 from netsentinel.store.alerts import Raised
 from netsentinel.store.outbox import Outbox
-from netsentinel.words import counted
+from netsentinel.support.errors import NetSentinelError
+from netsentinel.support.words import counted
 
 TRIES = 3  # in a row that get nothing through
 PAUSE = 1  # seconds between them, at least

@@ -6,11 +6,11 @@ from collections.abc import Sequence
 from typing import Any
 
 from netsentinel.delivery.output import Output, event, key
-from netsentinel.delivery.settings import OutputSettings
 from netsentinel.delivery.web import Endpoint
-from netsentinel.errors import NetSentinelError
 from netsentinel.incidents.incident import Incident
 from netsentinel.outputs.eve import compact
+from netsentinel.settings.outputs import OutputSettings
+from netsentinel.support.errors import NetSentinelError
 
 INDEXED = (201, 409)  # now, or on an earlier try
 BUSY = (429, 503)

@@ -5,10 +5,10 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from typing import Any
 
-from netsentinel import plugins
-from netsentinel.errors import NetSentinelError
 from netsentinel.incidents.incident import Incident
 from netsentinel.outputs import eve
+from netsentinel.support import plugins
+from netsentinel.support.errors import NetSentinelError
 
 
 class Disabled(NetSentinelError):

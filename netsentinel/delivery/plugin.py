@@ -5,11 +5,11 @@ from asyncio import CancelledError
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
-from netsentinel import plugins
 from netsentinel.delivery.output import Disabled, Output, event
-from netsentinel.delivery.settings import OutputSettings
-from netsentinel.errors import NetSentinelError
 from netsentinel.incidents.incident import Incident
+from netsentinel.settings.outputs import OutputSettings
+from netsentinel.support import plugins
+from netsentinel.support.errors import NetSentinelError
 
 
 class Plugin(Output):

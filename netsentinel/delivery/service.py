@@ -13,11 +13,11 @@ from typing import Protocol, Self
 from netsentinel.delivery.courier import Courier
 from netsentinel.delivery.flagged import Lists
 from netsentinel.delivery.output import in_words
-from netsentinel.errors import NetSentinelError
-from netsentinel.settings import Settings
+from netsentinel.settings.model import Settings
 from netsentinel.store import Store
 from netsentinel.store.outbox import Outbox
-from netsentinel.words import counted
+from netsentinel.support.errors import NetSentinelError
+from netsentinel.support.words import counted
 
 POLL, PARTING = 0.25, 3  # seconds: between looks at the store, and for the last alerts at a stop
 STUCK = 120  # seconds; longer than any output of our own waits

@@ -8,11 +8,11 @@ from contextlib import suppress
 
 from netsentinel.delivery import network
 from netsentinel.delivery.output import Output, event
-from netsentinel.delivery.settings import OutputSettings
-from netsentinel.errors import NetSentinelError
 from netsentinel.incidents.incident import Incident
 from netsentinel.outputs.eve import compact
-from netsentinel.words import moment
+from netsentinel.settings.outputs import OutputSettings
+from netsentinel.support.errors import NetSentinelError
+from netsentinel.support.words import moment
 
 FACILITIES = {"user": 1, "daemon": 3, "auth": 4} | {f"local{number}": 16 + number for number in range(8)}
 MAX_MESSAGE = 8000  # bytes; rsyslog cuts at 8,096, which would leave broken JSON

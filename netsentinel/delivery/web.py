@@ -9,8 +9,8 @@ from http.client import HTTPConnection, HTTPException, HTTPSConnection, response
 from typing import NamedTuple
 
 from netsentinel.delivery import network
-from netsentinel.delivery.settings import OutputSettings
-from netsentinel.errors import NetSentinelError
+from netsentinel.settings.outputs import OutputSettings
+from netsentinel.support.errors import NetSentinelError
 
 MAX_ANSWER, MAX_TIME = 1 << 22, 60  # bytes and seconds
 

@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 
 from netsentinel.delivery.output import Output, event, key
-from netsentinel.delivery.settings import OutputSettings
 from netsentinel.delivery.web import Endpoint
-from netsentinel.errors import NetSentinelError
 from netsentinel.incidents.incident import Incident
 from netsentinel.outputs.eve import compact
+from netsentinel.settings.outputs import OutputSettings
+from netsentinel.support.errors import NetSentinelError
 
 REFUSALS = (400, 413, 422)  # of this alert, and perhaps of no other
 

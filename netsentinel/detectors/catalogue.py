@@ -15,7 +15,7 @@ from netsentinel.detectors.midas import Midas, MidasR
 from netsentinel.detectors.midas_f import MidasF
 from netsentinel.detectors.mstream import MStream
 from netsentinel.detectors.subspace import Subspace
-from netsentinel.errors import NetSentinelError
+from netsentinel.support.errors import NetSentinelError
 
 EDGE_DETECTORS: dict[str, type[Detector[Any]]] = {
     "midas": Midas,

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 
 from netsentinel.compiled import Array
 from netsentinel.detectors.layer import ACTIVATIONS, FARTHEST, Layer, encode_rows, new_layer
-from netsentinel.errors import NetSentinelError, printable
+from netsentinel.support.errors import NetSentinelError, printable
 
 KINDS = ("identity", "pca", "bottleneck", "autoencoder")
 FORMAT_KEY, FORMAT = "netsentinel_encoder", 1

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from netsentinel.compiled import Array
 from netsentinel.detectors.encoder import KINDS, Encoder
-from netsentinel.errors import NetSentinelError
+from netsentinel.support.errors import NetSentinelError
 
 REDUCED_WIDTH = 12
 MAX_FEATURES = 4096  # an encoder's memory, and its time for a row, go with their square

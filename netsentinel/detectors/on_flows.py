@@ -5,15 +5,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from netsentinel import plugins
 from netsentinel.compiled import Array
 from netsentinel.detectors.base import Detector, Edges, Records
 from netsentinel.detectors.catalogue import make_detector
 from netsentinel.detectors.encoder import Encoder
 from netsentinel.detectors.plugin import Columns, PluginDetector
-from netsentinel.errors import NetSentinelError
 from netsentinel.flows.fields import Flows
 from netsentinel.flows.records import DAY, SECOND
+from netsentinel.support import plugins
+from netsentinel.support.errors import NetSentinelError
 
 TICK = 10 * SECOND  # a burst stands out within the time in which a live attack should be reported
 HORIZON = 2 * DAY // TICK  # the usual rate always covers at least a whole day

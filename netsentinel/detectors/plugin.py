@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from netsentinel import plugins
 from netsentinel.compiled import Array
-from netsentinel.errors import printable
 from netsentinel.flows.fields import Flows
+from netsentinel.support import plugins
+from netsentinel.support.errors import printable
 
 log = logging.getLogger("netsentinel")
 

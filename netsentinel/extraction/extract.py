@@ -6,7 +6,6 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import NamedTuple, NoReturn
 
-from netsentinel.errors import NetSentinelError, explaining_os_errors
 from netsentinel.extraction.chosen import Chosen
 from netsentinel.extraction.sifting import sift
 from netsentinel.extraction.writer import Writer, is_ours
@@ -14,11 +13,12 @@ from netsentinel.flows.source import Intake
 from netsentinel.incidents.incident import Incident
 from netsentinel.inputs import Inputs
 from netsentinel.inputs.finding import find
-from netsentinel.outputs.single import replacing
 from netsentinel.store import Store
 from netsentinel.store.origins import filter_of
-from netsentinel.stream import STDIN
-from netsentinel.words import date_and_time
+from netsentinel.support.errors import NetSentinelError, explaining_os_errors
+from netsentinel.support.replacing import replacing
+from netsentinel.support.stream import STDIN
+from netsentinel.support.words import date_and_time
 
 
 class Extracted(NamedTuple):

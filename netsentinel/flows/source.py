@@ -7,7 +7,7 @@ from typing import NamedTuple, Protocol
 
 from netsentinel.compiled import Array
 from netsentinel.flows.fields import Flows
-from netsentinel.names.record import NO_NAMES
+from netsentinel.flows.names import NO_NAMES
 
 BATCH = 32_768  # events; large enough that Python's share of the time is small
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from netsentinel.compiled import Array
 from netsentinel.compiled.hashing import hash_rows
-from netsentinel.consensus.labels import Finding
+from netsentinel.flows.conditions import EVERY_FLOW, Condition, Filter
 from netsentinel.flows.fields import Flows
 from netsentinel.flows.records import SLICE, TCP, UDP, Direction
 from netsentinel.flows.text import addresses, uids
@@ -18,7 +18,7 @@ from netsentinel.incidents.follower import CROWD
 from netsentinel.incidents.incident import Also, Incident, Selector, Vote
 from netsentinel.incidents.story import Story
 from netsentinel.incidents.wording import learned_vote, rule_vote
-from netsentinel.rules.conditions import EVERY_FLOW, Condition, Filter
+from netsentinel.scoring.labels import Finding
 
 REPLIES = Filter(when=(Condition(outcome=("reply",)),))
 MAX_PARTIES = 32

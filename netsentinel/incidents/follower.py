@@ -7,17 +7,17 @@ import numpy as np
 
 from netsentinel.compiled import Array
 from netsentinel.compiled.state import revive
-from netsentinel.consensus.grading import ALERT
-from netsentinel.consensus.panel import Jury, Verdict
-from netsentinel.consensus.scorer import Scored
+from netsentinel.flows.conditions import pass_all
 from netsentinel.flows.fields import Flows
 from netsentinel.flows.records import MINUTE
 from netsentinel.incidents.episode import Episode, Peak
 from netsentinel.incidents.lookback import BYSTANDER, COUNTED, Claims, Flagged, LookBack, Ring, Seen
 from netsentinel.names.stage import Names
-from netsentinel.rules.conditions import pass_all
-from netsentinel.rules.subjects import Subjects
-from netsentinel.rules.tallies import Distinct, Feed, steps_of
+from netsentinel.scoring.grading import ALERT
+from netsentinel.scoring.panel import Jury, Verdict
+from netsentinel.scoring.scorer import Scored
+from netsentinel.tallies.subjects import Subjects
+from netsentinel.tallies.windows import Distinct, Feed, steps_of
 
 MAX_OPEN = 1 << 15
 # This many sources doing one thing to one target within a minute are decoys or a botnet, not coincidence.

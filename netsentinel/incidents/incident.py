@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Literal, NamedTuple, TypeAlias
 
 if TYPE_CHECKING:  # these bring in numba, which reading a stored incident has no need of
     from netsentinel.compiled import Array
-    from netsentinel.consensus.labels import Finding
-    from netsentinel.rules.conditions import Filter
+    from netsentinel.flows.conditions import Filter
     from netsentinel.rules.model import Behaviour
+    from netsentinel.scoring.labels import Finding
 
 PictureKind: TypeAlias = Literal["ports", "hosts", "gaps", "flows", "packets", "bytes"]
 

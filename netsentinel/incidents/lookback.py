@@ -12,7 +12,7 @@ import numpy as np
 from netsentinel.compiled import Array, Record, helper, kernel, prefetch, record_type, table_of
 from netsentinel.flows.fields import Flows
 from netsentinel.flows.records import EVENT, OPAQUE_EVENT, SLICE
-from netsentinel.rules.subjects import CAPACITY, LOOK_AHEAD, Places
+from netsentinel.tallies.subjects import CAPACITY, LOOK_AHEAD, Places
 
 RING = 1 << 18
 MAX_BATCH = 1 << 16

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 import polars as pl
 
+from netsentinel.flows.conditions import Filter, pass_all
 from netsentinel.flows.fields import Flows
 from netsentinel.incidents.incident import Incident
-from netsentinel.rules.conditions import Filter, pass_all
 
 
 class Membership:

@@ -13,7 +13,7 @@ from netsentinel.incidents.facts import MAX_SAMPLES
 from netsentinel.incidents.incident import Picture, Sample
 from netsentinel.incidents.picture import picture
 from netsentinel.incidents.wording import many, size
-from netsentinel.words import counted, duration
+from netsentinel.support.words import counted, duration
 
 MAX_NAMED = 3  # hosts in a sentence; more are only counted
 

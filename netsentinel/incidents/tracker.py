@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from netsentinel.compiled.state import revive
-from netsentinel.consensus.scorer import Scored, Scorer
 from netsentinel.incidents.episode import Episode
 from netsentinel.incidents.explain import explain, identify
 from netsentinel.incidents.follower import Follower, Turn
@@ -13,6 +12,7 @@ from netsentinel.incidents.incident import Incident
 from netsentinel.incidents.lookback import Ring
 from netsentinel.incidents.quota import LeadQuota
 from netsentinel.incidents.ties import MEMBER, NEIGHBOUR, UNEXPLAINED, Role, are_tied, roles_as_alert, roles_at_opening
+from netsentinel.scoring.scorer import Scored, Scorer
 
 MAX_INCIDENTS = 100_000
 SMALLEST_BURST = 10  # flows; fewer only rank high because of what went on around them

@@ -1,11 +1,11 @@
 """Numbers, times and votes in plain words."""
 
-from netsentinel.consensus.grading import TAIL_LIMITS
 from netsentinel.flows.records import SECOND
 from netsentinel.incidents.distinct import EXACT
 from netsentinel.incidents.incident import Vote
 from netsentinel.rules.rule import Rule
-from netsentinel.words import counted, duration
+from netsentinel.scoring.grading import TAIL_LIMITS
+from netsentinel.support.words import counted, duration
 
 NOUNS = {
     "src": "sources", "dst": "hosts", "src_net": "source networks", "dst_net": "networks", "proto": "protocols",

@@ -4,11 +4,11 @@ from collections import defaultdict
 from contextlib import ExitStack
 from typing import NamedTuple
 
-from netsentinel.errors import NetSentinelError
 from netsentinel.inputs.captures import drop_packets
 from netsentinel.inputs.finding import Found
 from netsentinel.inputs.marks import Mark, Marks, digest
-from netsentinel.stream import Stream
+from netsentinel.support.errors import NetSentinelError
+from netsentinel.support.stream import Stream
 
 MAX_ABSENT = 10_000  # bookmarks of files that this run did not meet
 

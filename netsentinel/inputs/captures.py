@@ -7,7 +7,7 @@ import numpy as np
 from netsentinel.capture.container import Damaged
 from netsentinel.capture.packets import FRAME
 from netsentinel.capture.reader import CHUNK, CONTAINERS
-from netsentinel.stream import Stream
+from netsentinel.support.stream import Stream
 
 
 def drop_packets(stream: Stream, length: int) -> bytes:

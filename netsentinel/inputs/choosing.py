@@ -2,10 +2,10 @@
 
 from pathlib import Path
 
-from netsentinel.errors import NetSentinelError
 from netsentinel.flows.source import Intake, itemise
 from netsentinel.inputs.finding import Found
 from netsentinel.logs.file import LogFile
+from netsentinel.support.errors import NetSentinelError
 
 
 def choose(found: list[Found], named: list[Path], intake: Intake, filtered: bool) -> list[Found]:

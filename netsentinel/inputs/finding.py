@@ -12,7 +12,7 @@ from netsentinel.inputs.formats import is_traffic, may_hide_traffic, why_unreada
 from netsentinel.inputs.manifest import STATE_FILE, own_results
 from netsentinel.inputs.marks import Mark, digest
 from netsentinel.logs.file import is_zeeks
-from netsentinel.stream import STDIN, Stream
+from netsentinel.support.stream import STDIN, Stream
 
 OPENING = 768  # bytes: more than a Zeek header
 

@@ -3,11 +3,11 @@
 import re
 
 from netsentinel.capture.reader import CaptureReader, is_capture
-from netsentinel.errors import NetSentinelError
 from netsentinel.flows.source import BATCH, Source
 from netsentinel.logs.file import LogFile, is_log, is_zeeks
 from netsentinel.logs.reader import LogReader
-from netsentinel.stream import Stream
+from netsentinel.support.errors import NetSentinelError
+from netsentinel.support.stream import Stream
 
 READABLE = "NetSentinel reads pcap, pcapng, Zeek logs, Suricata EVE and Argus CSV, plain or as gzip or zstd"
 

@@ -6,8 +6,8 @@ from typing import Literal
 
 from pydantic import BaseModel, ValidationError
 
-from netsentinel.errors import NetSentinelError
 from netsentinel.inputs.marks import Mark, digest
+from netsentinel.support.errors import NetSentinelError
 
 MANIFEST = ".netsentinel.json"
 SAMPLE = 65_536

@@ -6,12 +6,12 @@ from typing import Any, Literal
 import numpy as np
 from pydantic import BaseModel, NonNegativeInt, ValidationError
 
-from netsentinel.errors import NetSentinelError
 from netsentinel.flows.records import HOUR
 from netsentinel.flows.source import Batch
 from netsentinel.inputs.bookmarks import Bookmark
 from netsentinel.inputs.marks import Mark
 from netsentinel.logs.matching import Carried
+from netsentinel.support.errors import NetSentinelError
 
 STEP_BACK = HOUR  # input that ends this long before the last run did is not merely late
 

@@ -8,7 +8,6 @@ from typing import Any, Self, TypeAlias
 
 from netsentinel.capture.reader import CONTAINERS, CaptureReader
 from netsentinel.compiled import Array
-from netsentinel.errors import NetSentinelError, naming
 from netsentinel.flows.source import BATCH, Batch, Intake, itemise
 from netsentinel.inputs.bookmarks import Bookmarks, Unread
 from netsentinel.inputs.choosing import choose, may_overlap
@@ -17,7 +16,8 @@ from netsentinel.inputs.marks import digest
 from netsentinel.inputs.resume import Reached
 from netsentinel.logs.file import LogFile
 from netsentinel.logs.reader import LogReader
-from netsentinel.stream import Stream, name_of
+from netsentinel.support.errors import NetSentinelError, naming
+from netsentinel.support.stream import Stream, name_of
 
 Paths: TypeAlias = str | PathLike[str] | Iterable[str | PathLike[str]]
 

@@ -7,7 +7,6 @@ from dataclasses import dataclass
 
 from netsentinel.compiled import Array
 from netsentinel.delivery.service import Delivery
-from netsentinel.errors import NetSentinelError, explaining_os_errors, printable
 from netsentinel.flows.records import SECOND
 from netsentinel.flows.source import Batch
 from netsentinel.live.detection import Detection
@@ -19,7 +18,8 @@ from netsentinel.live.signals import Signals
 from netsentinel.live.source import LiveSource
 from netsentinel.live.troubles import Troubles
 from netsentinel.store import Store
-from netsentinel.threads import Behind
+from netsentinel.support.errors import NetSentinelError, explaining_os_errors, printable
+from netsentinel.support.threads import Behind
 
 TICK, TIDYING, UPDATING, PRUNING = 1, 5, 5, 600  # seconds
 LEISURE, MAX_DELAY = 10, 20  # times as long as a chore took, and times its period

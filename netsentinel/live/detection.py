@@ -4,14 +4,14 @@ import logging
 from collections.abc import Callable
 from typing import Any
 
-from netsentinel import checkpoint
+from netsentinel.analysis.rehearsal import warm_up
 from netsentinel.compiled.state import revive, snapshot
-from netsentinel.configuration import Configuration
-from netsentinel.errors import NetSentinelError, printable
-from netsentinel.pipeline import Pipeline
-from netsentinel.rehearsal import warm_up
+from netsentinel.pipeline import checkpoint
+from netsentinel.pipeline.stages import Pipeline
+from netsentinel.settings.configuration import Configuration
 from netsentinel.store import Store
-from netsentinel.words import counted
+from netsentinel.support.errors import NetSentinelError, printable
+from netsentinel.support.words import counted
 
 RELOADABLE = ("keep", "checkpoint_every")  # of the sensor's own settings
 SET_ASIDE = f"{checkpoint.NAME}.damaged"

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from netsentinel.compiled import Array
+from netsentinel.flows.names import join_names
 from netsentinel.flows.records import END_OF_TIME
 from netsentinel.flows.source import Batch, Intake
 from netsentinel.live.source import PATIENCE, LiveSource
@@ -16,7 +17,6 @@ from netsentinel.logs.kinds import by_kind
 from netsentinel.logs.lines import MAX_LINE
 from netsentinel.logs.rows import ROW, Origin
 from netsentinel.logs.splitter import Splitter
-from netsentinel.names.record import join_names
 
 INTERVAL = 1.0  # seconds between looks at feeds that had no more to give
 BACKLOG = MAX_LINE // 2  # bytes

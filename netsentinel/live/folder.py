@@ -8,14 +8,14 @@ from pathlib import Path
 from typing import Self
 
 from netsentinel.compiled import Array
-from netsentinel.errors import NetSentinelError, explaining_os_errors
 from netsentinel.flows.records import DAY, SECOND
 from netsentinel.live.lock import locked
 from netsentinel.live.logfile import LogFile
-from netsentinel.live.settings import Keep
 from netsentinel.outputs import conn_log, notice_log
 from netsentinel.outputs.files import CONNECTIONS, EVE, NOTICES
-from netsentinel.outputs.permissions import shared_mode
+from netsentinel.settings.sensor import Keep
+from netsentinel.support.errors import NetSentinelError, explaining_os_errors
+from netsentinel.support.permissions import shared_mode
 
 MARK = ".netsentinel-sensor"
 PARTS = 10  # of the size limit, to a file

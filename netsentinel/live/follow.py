@@ -6,10 +6,10 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from netsentinel.errors import NetSentinelError
 from netsentinel.flows.source import Batch
 from netsentinel.live.feeds import FeedSource
 from netsentinel.live.followed import Followed
+from netsentinel.support.errors import NetSentinelError
 
 ZEEK_LOGS = [f"{prefix}{log}.log" for prefix in ("", "json_streaming_") for log in ("conn", "dns", "ssl", "http")]
 USUAL_NAMES = [*ZEEK_LOGS, "eve.json"]

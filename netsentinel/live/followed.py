@@ -11,7 +11,6 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from netsentinel.capture.reader import is_capture
-from netsentinel.errors import NetSentinelError
 from netsentinel.flows.source import Intake
 from netsentinel.inputs.formats import why_unreadable
 from netsentinel.inputs.marks import digest
@@ -20,7 +19,8 @@ from netsentinel.live.rotation import rotated
 from netsentinel.logs.file import is_log
 from netsentinel.logs.layout import Layout
 from netsentinel.logs.lines import Lines
-from netsentinel.stream import Stream
+from netsentinel.support.errors import NetSentinelError
+from netsentinel.support.stream import Stream
 
 KNOWN_BY = 4096  # bytes: past Zeek's header, and well into the rows
 MAX_BOOKMARKS = 64

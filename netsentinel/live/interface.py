@@ -6,8 +6,8 @@ import socket
 import struct
 
 from netsentinel.capture.bpf import RAW_IP, compile_program
-from netsentinel.errors import NetSentinelError
 from netsentinel.live.ring import BLOCK, BLOCK_TIMEOUT, ETHERNET, TAG
+from netsentinel.support.errors import NetSentinelError
 
 # From linux/if_packet.h and its neighbours.
 SOL_PACKET, SO_ATTACH_FILTER, GET_FLAGS = 263, 26, 0x8913

@@ -12,11 +12,11 @@ from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from netsentinel.errors import NetSentinelError, explaining_os_errors
 from netsentinel.flows.source import Batch, Intake
 from netsentinel.live.feeds import BACKLOG, Feed, FeedSource
 from netsentinel.live.source import PATIENCE
 from netsentinel.logs.lines import MAX_LINE, Lines
+from netsentinel.support.errors import NetSentinelError, explaining_os_errors
 
 MAX_UNREAD = 1 << 27  # bytes, over all senders
 MAX_SENDERS = 256

@@ -6,7 +6,7 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
-from netsentinel.errors import NetSentinelError
+from netsentinel.support.errors import NetSentinelError
 
 
 @contextlib.contextmanager

@@ -7,9 +7,9 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
-from netsentinel.errors import explaining_os_errors
 from netsentinel.live.steady import wall_time
 from netsentinel.outputs import zeek
+from netsentinel.support.errors import explaining_os_errors
 
 STAMP = "%Y%m%dT%H%M%SZ"
 TAIL = 1 << 20  # longer than any line of ours

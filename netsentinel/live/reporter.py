@@ -10,7 +10,6 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
-from netsentinel.errors import printable
 from netsentinel.flows.records import MINUTE
 from netsentinel.incidents.incident import Incident
 from netsentinel.incidents.tracker import News
@@ -22,7 +21,8 @@ from netsentinel.live.troubles import Troubles
 from netsentinel.outputs import eve, notice_log
 from netsentinel.store import Store
 from netsentinel.store.alerts import Raised
-from netsentinel.stream import Stream
+from netsentinel.support.errors import printable
+from netsentinel.support.stream import Stream
 
 MAX_WAITING = 10_000
 

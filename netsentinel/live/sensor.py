@@ -7,19 +7,19 @@ from collections.abc import Callable
 from contextlib import ExitStack
 from pathlib import Path
 
-from netsentinel.configuration import Configuration
 from netsentinel.delivery.service import Delivery
-from netsentinel.errors import NetSentinelError, explaining_os_errors
 from netsentinel.live.daemon import Daemon
 from netsentinel.live.detection import Detection
 from netsentinel.live.folder import LogFolder
 from netsentinel.live.lock import locked
-from netsentinel.live.settings import SensorSettings
 from netsentinel.live.signals import Signals
 from netsentinel.live.source import LiveSource
 from netsentinel.outputs.files import CONNECTIONS, EVE, NOTICES
+from netsentinel.settings.configuration import Configuration
+from netsentinel.settings.sensor import SensorSettings
 from netsentinel.store import Store
 from netsentinel.store.store import within
+from netsentinel.support.errors import NetSentinelError, explaining_os_errors
 
 LOCK = "sensor.lock"
 

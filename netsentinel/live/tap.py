@@ -17,13 +17,13 @@ from netsentinel.capture.bpf import Filter
 from netsentinel.capture.decode import Decoder
 from netsentinel.capture.meter import FlowMeter
 from netsentinel.capture.packets import Decoded
-from netsentinel.errors import NetSentinelError
 from netsentinel.flows.records import SECOND
 from netsentinel.flows.source import BATCH, Batch
 from netsentinel.live.interface import Interface
 from netsentinel.live.ring import BLOCK, FRAMES_AT_ONCE, LATENCY, MAX_MEMORY, Rings
 from netsentinel.live.source import PATIENCE, LiveSource
 from netsentinel.live.steady import SteadyClock
+from netsentinel.support.errors import NetSentinelError
 
 HEARTBEAT = SECOND  # a batch goes out this often, however small
 NAP = 0.03  # seconds between looks at empty rings; 10 Gbit/s fills 38 MB meanwhile

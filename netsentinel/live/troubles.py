@@ -4,7 +4,7 @@ import contextlib
 import logging
 from collections.abc import Iterator, Mapping
 
-from netsentinel.errors import NetSentinelError, explaining_os_errors, printable
+from netsentinel.support.errors import NetSentinelError, explaining_os_errors, printable
 
 log = logging.getLogger("netsentinel")
 

@@ -6,11 +6,11 @@ from collections.abc import Iterator
 import numpy as np
 
 from netsentinel.compiled import Array
+from netsentinel.flows.names import DNS_PORT, MAX_NAME, Kind
 from netsentinel.flows.records import MAX_UID, ORIG, RESP
 from netsentinel.logs.fields import MAX_DURATION, MAX_PORT, Fields
 from netsentinel.logs.names import QUERY_TYPES, Seen, host_names
 from netsentinel.logs.rows import LINK_HEADER, Origin, good_rows, new_rows, protocol_number, set_icmp_ports, set_volume
-from netsentinel.names.record import DNS_PORT, MAX_NAME, Kind
 
 KEYS = (
     "event_type", "timestamp", "flow_id", "vlan", "proto", "src_ip", "src_port", "dest_ip", "dest_port", "icmp_type",

@@ -10,7 +10,7 @@ from netsentinel.logs.kinds import Kind, by_kind
 from netsentinel.logs.layout import header_in
 from netsentinel.logs.lines import ENDLESS, Lines
 from netsentinel.logs.splitter import FILLER, Splitter
-from netsentinel.stream import Stream
+from netsentinel.support.stream import Stream
 
 OTHER_ROWS = "of other kinds"
 JSON_RECORD = re.compile(rb'[ \t\[]*\{.*"(?:ts|event_type)"\s*:')

@@ -4,8 +4,8 @@ import numpy as np
 
 from netsentinel.compiled import Array, kernel, record_type
 from netsentinel.compiled.hashing import hash_rows, mix
+from netsentinel.flows.names import MAX_NAME, NAME, Kind, set_texts
 from netsentinel.logs.fields import Fields
-from netsentinel.names.record import MAX_NAME, NAME, Kind, set_texts
 
 QUERY_TYPES = {
     "A": 1, "NS": 2, "CNAME": 5, "SOA": 6, "NULL": 10, "PTR": 12, "HINFO": 13, "MX": 15, "TXT": 16, "KEY": 25,

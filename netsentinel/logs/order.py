@@ -8,7 +8,7 @@ from typing import IO
 import numpy as np
 
 from netsentinel.compiled import Array
-from netsentinel.errors import explaining_os_errors
+from netsentinel.support.errors import explaining_os_errors
 
 RUN_BYTES = 1 << 24  # sorted in memory at once
 BLOCK = 128  # records

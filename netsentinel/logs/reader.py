@@ -7,6 +7,7 @@ import numpy as np
 
 from netsentinel.compiled import Array
 from netsentinel.compiled.hashing import hash_rows
+from netsentinel.flows.names import NAME_LEAD, join_names
 from netsentinel.flows.records import EVENT
 from netsentinel.flows.source import BATCH, Batch, Intake
 from netsentinel.logs import argus
@@ -18,8 +19,7 @@ from netsentinel.logs.matching import REPEATS, Carried, Matcher
 from netsentinel.logs.names import LOGGED_NAME
 from netsentinel.logs.order import Sorter
 from netsentinel.logs.rows import ROW
-from netsentinel.names.record import NAME_LEAD, join_names
-from netsentinel.threads import ahead
+from netsentinel.support.threads import ahead
 
 NO_EVENTS = np.empty(0, EVENT)
 NAMES_AT_ONCE = 32_768

@@ -8,11 +8,11 @@ import numpy as np
 
 from netsentinel.compiled import Array
 from netsentinel.flows.events import CARRIER_SERVICE, FLIPPED
+from netsentinel.flows.names import DNS_PORT, MAX_NAME, Kind
 from netsentinel.flows.records import ICMP, ICMPV6, MAX_UID, ORIG, RESP, Locality, State, letter_bits
 from netsentinel.logs.fields import MAX_PORT, Fields
 from netsentinel.logs.names import Seen, host_names
 from netsentinel.logs.rows import UNKNOWN_TRANSPORT, Origin, good_rows, new_rows, protocol_number
-from netsentinel.names.record import DNS_PORT, MAX_NAME, Kind
 
 ENDS = ("ts", "id.orig_h", "id.orig_p", "id.resp_h", "id.resp_p")
 CONN_NEEDS = (*ENDS, "proto", "conn_state")

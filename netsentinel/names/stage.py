@@ -8,11 +8,9 @@ import numpy as np
 
 from netsentinel.compiled import Array, Record, helper, kernel
 from netsentinel.compiled.hashing import mix
-from netsentinel.errors import printable
 from netsentinel.flows.fields import Flows
+from netsentinel.flows.names import DNS_PORT, NAME, NAME_LEAD, NO_NAMES, Kind, join_names
 from netsentinel.flows.records import HOUR
-from netsentinel.names.cache import ABSENT, Cache, claim, find, new_cache, recall
-from netsentinel.names.record import DNS_PORT, NAME, NAME_LEAD, NO_NAMES, Kind, join_names
 from netsentinel.names.shapes import is_address, looks_like_data
 from netsentinel.names.texts import (
     SPARE_BIT,
@@ -25,6 +23,8 @@ from netsentinel.names.texts import (
     read,
     renew,
 )
+from netsentinel.support.errors import printable
+from netsentinel.tallies.cache import ABSENT, Cache, claim, find, new_cache, recall
 
 CAPACITY = 1 << 19  # addresses with a name; the other tables are in proportion
 MAX_WAITING = 1 << 18  # names that came ahead of their events

@@ -6,9 +6,9 @@ from typing import Any, BinaryIO
 
 from netsentinel.flows.records import ICMP, ICMPV6, TCP, UDP
 from netsentinel.incidents.incident import Incident
-from netsentinel.words import moment
+from netsentinel.settings.model import SID_BASE
+from netsentinel.support.words import moment
 
-SID_BASE = 1_900_000  # high in the range that is kept for local use
 PROTOCOLS = {ICMP: "ICMP", TCP: "TCP", UDP: "UDP", ICMPV6: "IPv6-ICMP"}
 
 

@@ -6,15 +6,15 @@ from pathlib import Path
 from typing import Any, Self
 
 from netsentinel.compiled import Array
-from netsentinel.consensus.panel import Jury
-from netsentinel.consensus.scorer import Scored
 from netsentinel.incidents.histogram import Histogram
 from netsentinel.incidents.incident import Incident
 from netsentinel.outputs.conn_log import ConnLog
 from netsentinel.outputs.eve import write_eve
 from netsentinel.outputs.notice_log import write_notices
-from netsentinel.result import Result
-from netsentinel.threads import Behind
+from netsentinel.outputs.result import Result
+from netsentinel.scoring.panel import Jury
+from netsentinel.scoring.scorer import Scored
+from netsentinel.support.threads import Behind
 
 EVE, NOTICES, CONNECTIONS, SCORES, REPORT = "eve.json", "notice.log", "conn.log", "scores.parquet", "report.html"
 NAMES = EVE, NOTICES, CONNECTIONS, SCORES, REPORT

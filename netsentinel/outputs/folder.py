@@ -11,11 +11,11 @@ import tempfile
 from pathlib import Path
 from typing import Self
 
-from netsentinel.errors import NetSentinelError, explaining_os_errors
 from netsentinel.inputs import Inputs
 from netsentinel.inputs.identity import identity_of, is_same_input
 from netsentinel.inputs.manifest import MANIFEST, UNFINISHED, Manifest, fingerprint, read_manifest
 from netsentinel.outputs.files import CONNECTIONS, EVE, NAMES, NOTICES
+from netsentinel.support.errors import NetSentinelError, explaining_os_errors
 
 LOGS = (EVE, NOTICES, CONNECTIONS)
 SCRATCH = ".netsentinel-run-"

@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING
 
 from click import style
 
-from netsentinel.errors import printable
 from netsentinel.incidents.incident import Incident, Sample
 from netsentinel.store import Given, Stored
-from netsentinel.words import counted, date_and_time, duration
+from netsentinel.support.errors import printable
+from netsentinel.support.words import counted, date_and_time, duration
 
 if TYPE_CHECKING:
     from netsentinel.consensus.trust import Trust

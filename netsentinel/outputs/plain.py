@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 from netsentinel.store import Given, Stored
-from netsentinel.words import moment
+from netsentinel.support.words import moment
 
 if TYPE_CHECKING:
     from netsentinel.consensus.trust import Trust

@@ -8,10 +8,10 @@ from pathlib import Path
 
 from markupsafe import Markup
 
-from netsentinel.consensus.panel import Jury
 from netsentinel.incidents.histogram import Histogram
 from netsentinel.outputs import summary
-from netsentinel.result import Result
+from netsentinel.outputs.result import Result
+from netsentinel.scoring.panel import Jury
 from netsentinel.views.charts import traffic
 from netsentinel.views.environment import STATIC, environment
 

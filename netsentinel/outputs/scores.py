@@ -10,14 +10,14 @@ import numpy as np
 import polars as pl
 
 from netsentinel.compiled import Array
-from netsentinel.consensus.panel import Jury
-from netsentinel.consensus.scorer import Scored
-from netsentinel.errors import NetSentinelError
 from netsentinel.flows.fields import Flows
 from netsentinel.flows.records import SECOND
 from netsentinel.flows.text import addresses, uids
 from netsentinel.incidents.incident import Incident
 from netsentinel.incidents.membership import Membership
+from netsentinel.scoring.panel import Jury
+from netsentinel.scoring.scorer import Scored
+from netsentinel.support.errors import NetSentinelError
 
 FIRST_COLUMNS = {"uid": str, "ts": float, "src": str, "dst": str, "score": float, "incident": str}
 

@@ -6,13 +6,13 @@ from collections.abc import Iterator
 
 from click import style
 
-from netsentinel.consensus.calibration import WARM_UP_FLOWS, WARM_UP_TIME
 from netsentinel.context.stage import SETTLING
 from netsentinel.flows.source import itemise
 from netsentinel.outputs.listing import brief
-from netsentinel.result import Result
-from netsentinel.rules.history import READY_AFTER
-from netsentinel.words import counted, date_and_time, duration
+from netsentinel.outputs.result import Result
+from netsentinel.scoring.calibration import WARM_UP_FLOWS, WARM_UP_TIME
+from netsentinel.support.words import counted, date_and_time, duration
+from netsentinel.tallies.history import READY_AFTER
 
 MAX_SHOWN = 50  # of the alerts, and of the leads
 MAX_WARNINGS = 10

@@ -4,8 +4,8 @@ from typing import Any
 
 from flask import abort, current_app, g
 
-from netsentinel.errors import NetSentinelError
 from netsentinel.store import Store, Stored
+from netsentinel.support.errors import NetSentinelError
 
 STATE, TEMPLATES = "NETSENTINEL_STATE", "NETSENTINEL_TEMPLATES"
 

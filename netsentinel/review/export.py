@@ -6,10 +6,10 @@ from collections.abc import Iterable, Iterator
 from itertools import count
 from pathlib import Path
 
-from netsentinel.errors import printable
 from netsentinel.outputs import plain
 from netsentinel.review.ranking import ranked
 from netsentinel.store import Query, Store, Stored
+from netsentinel.support.errors import printable
 
 PLAIN = (
     "id", "level", "behaviour", "attack", "score", "start", "end", "direction", "source", "target", "port", "sources",

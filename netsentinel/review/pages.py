@@ -7,7 +7,6 @@ import numpy as np
 from flask import Blueprint, Response, request
 from werkzeug.exceptions import HTTPException
 
-from netsentinel.errors import NetSentinelError
 from netsentinel.incidents.histogram import width_for
 from netsentinel.review.context import render, store, stored
 from netsentinel.review.export import export
@@ -17,6 +16,7 @@ from netsentinel.review.ranking import ranked, standing
 from netsentinel.store import Query, Stored
 from netsentinel.store.browsing import Tally, beginnings, tally
 from netsentinel.store.questions import questions
+from netsentinel.support.errors import NetSentinelError
 from netsentinel.views.charts import Chart, traffic
 
 PAGE, QUESTIONS = 50, 6

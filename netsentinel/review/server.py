@@ -10,12 +10,12 @@ from typing import Self
 from flask import Flask, url_for
 from waitress.server import create_server
 
-from netsentinel.errors import NetSentinelError, explaining_os_errors
 from netsentinel.review.context import STATE, TEMPLATES, close_store
 from netsentinel.review.guard import Guard
 from netsentinel.review.pages import pages
 from netsentinel.review.verdicts import verdicts
 from netsentinel.store import Store
+from netsentinel.support.errors import NetSentinelError, explaining_os_errors
 from netsentinel.views.environment import STATIC, environment
 
 LOOPBACK = ("127.0.0.1", "[::1]", "localhost")

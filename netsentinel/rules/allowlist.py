@@ -11,11 +11,12 @@ import numpy as np
 from pydantic import BeforeValidator, Field, PlainValidator, model_validator
 
 from netsentinel.compiled import Array
-from netsentinel.context.networks import Network, Networks
+from netsentinel.documents.model import Model, listed
+from netsentinel.flows.conditions import Ports, within
 from netsentinel.flows.fields import Flows
+from netsentinel.flows.networks import Network, Networks
 from netsentinel.flows.records import DAY, END_OF_TIME
 from netsentinel.names.stage import Names as SeenNames
-from netsentinel.rules.conditions import Model, Ports, listed, within
 from netsentinel.rules.model import Names
 
 

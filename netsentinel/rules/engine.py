@@ -7,15 +7,16 @@ import numpy as np
 
 from netsentinel.compiled import Array
 from netsentinel.compiled.state import revive
+from netsentinel.documents.model import identify
+from netsentinel.flows.conditions import EVERY_FLOW, Filter
 from netsentinel.flows.fields import Flows
 from netsentinel.flows.records import EVENT, HOUR, SECOND
-from netsentinel.rules import history
-from netsentinel.rules.conditions import EVERY_FLOW, Filter, identify
-from netsentinel.rules.history import Previous, Usual
 from netsentinel.rules.model import Panel
 from netsentinel.rules.rule import Amount, Rule
-from netsentinel.rules.subjects import CAPACITY, Places, Subjects
-from netsentinel.rules.tallies import Distinct, Feed, Highest, Sum, steps_of
+from netsentinel.tallies import history
+from netsentinel.tallies.history import Previous, Usual
+from netsentinel.tallies.subjects import CAPACITY, Places, Subjects
+from netsentinel.tallies.windows import Distinct, Feed, Highest, Sum, steps_of
 
 MIN_FOR_SHARE = 10  # a share of fewer is chance, so the rule abstains
 LONGEST_GAP = 2 * HOUR  # two bursts a day apart have not gone on for a day

@@ -5,12 +5,12 @@ from itertools import count
 from pathlib import Path
 from typing import NamedTuple
 
-from netsentinel.errors import NetSentinelError
-from netsentinel.mistakes import Mistake, Mistakes, unknown
-from netsentinel.rules.document import Document
+from netsentinel.documents.document import Document
+from netsentinel.documents.mistakes import Mistake, Mistakes, unknown
+from netsentinel.documents.validation import validate
 from netsentinel.rules.model import Behaviour
 from netsentinel.rules.order import seating
-from netsentinel.rules.validation import validate
+from netsentinel.support.errors import NetSentinelError
 
 # A wheel carries the rules inside the package; a checkout has them at its top.
 PACKAGED = Path(__file__).parent / "builtin"

@@ -5,14 +5,15 @@ from typing import Annotated, Literal, Self, TypeAlias
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
+from netsentinel.context.roles import Role
 from netsentinel.detectors.on_flows import LEARNED
+from netsentinel.documents.model import Model, listed, refuse_any
+from netsentinel.flows.conditions import EVERY_FLOW, Filter
 from netsentinel.flows.records import HOUR
-from netsentinel.rules.conditions import EVERY_FLOW, Filter, Model, listed
-from netsentinel.rules.rule import Rule, Subject, Window, refuse_any, with_blanks
+from netsentinel.rules.rule import Rule, Subject, Window, with_blanks
 
 Name: TypeAlias = Annotated[str, Field(pattern=r"^[a-z][a-z0-9]*(-[a-z0-9]+)*$", max_length=40)]
 Names: TypeAlias = Annotated[tuple[Name, ...], BeforeValidator(listed)]
-Role: TypeAlias = Literal["resolver", "proxy", "scanner", "backup"]
 
 BLANKS = ("sources", "targets", "ports", "flows", "packets", "bytes", "answered", "interval", "age")
 QUIET = HOUR  # attacks come in waves, and a pause between two is no new attack

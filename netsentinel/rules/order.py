@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from graphlib import CycleError, TopologicalSorter
 from typing import NamedTuple
 
-from netsentinel.errors import NetSentinelError
 from netsentinel.rules.model import Behaviour
+from netsentinel.support.errors import NetSentinelError
 
 
 class Seat(NamedTuple):

@@ -8,8 +8,9 @@ from typing import Annotated, Any, Literal, Self, TypeAlias
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
+from netsentinel.documents.model import Model, listed, refuse_any
+from netsentinel.flows.conditions import EVERY_FLOW, Filter
 from netsentinel.flows.records import DAY, HOUR, MINUTE, SECOND
-from netsentinel.rules.conditions import EVERY_FLOW, Filter, Model, listed
 
 KeyField: TypeAlias = Literal["src", "dst", "src_net", "dst_net", "proto", "src_port", "dst_port", "busier", "day"]
 Subject: TypeAlias = Annotated[tuple[KeyField, ...], BeforeValidator(listed)]
@@ -43,12 +44,6 @@ def with_blanks(*blanks: str) -> Callable[[str], str]:
         return template
 
     return check
-
-
-def refuse_any(*faults: tuple[object, str]) -> None:
-    for found, message in faults:
-        if found:
-            raise ValueError(message)
 
 
 Window: TypeAlias = Annotated[int, BeforeValidator(_window)]

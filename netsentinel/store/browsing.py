@@ -9,7 +9,7 @@ from netsentinel.store.incidents import ORDER, Query
 from netsentinel.store.store import Store
 
 if TYPE_CHECKING:
-    from netsentinel.consensus.labels import Finding
+    from netsentinel.scoring.labels import Finding
 
 
 class Tally(NamedTuple):

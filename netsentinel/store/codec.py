@@ -10,8 +10,8 @@ from typing import Any
 TYPE = "@"
 MODULES = {
     "netsentinel.incidents.incident": ("Also", "Definition", "Link", "Picture", "Sample", "Selector", "Vote"),
-    "netsentinel.consensus.labels": ("Finding",),
-    "netsentinel.rules.conditions": ("Condition", "Filter"),
+    "netsentinel.scoring.labels": ("Finding",),
+    "netsentinel.flows.conditions": ("Condition", "Filter"),
     "netsentinel.rules.model": ("Behaviour", "Panel", "Signs"),
     "netsentinel.rules.rule": ("Rule",),
 }

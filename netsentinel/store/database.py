@@ -8,8 +8,8 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from netsentinel.errors import NetSentinelError
 from netsentinel.store.schema import APPLICATION, FORMAT, SCHEMA
+from netsentinel.support.errors import NetSentinelError
 
 PATIENCE = 60  # seconds to wait for another process's write
 

@@ -4,11 +4,11 @@ from collections.abc import Iterable
 from dataclasses import fields, replace
 from typing import NamedTuple
 
-from netsentinel.errors import NetSentinelError
 from netsentinel.incidents.incident import Definition, Incident
 from netsentinel.store.codec import decode, encode
 from netsentinel.store.database import Database
 from netsentinel.store.labels import Given, Labels
+from netsentinel.support.errors import NetSentinelError
 
 BULKY = ("findings", "selectors", "picture")
 UNLABELLED = "id NOT IN (SELECT about FROM labels)"

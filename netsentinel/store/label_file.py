@@ -4,8 +4,8 @@ from pathlib import Path
 
 import polars as pl
 
-from netsentinel.errors import NetSentinelError, naming
-from netsentinel.stream import Stream
+from netsentinel.support.errors import NetSentinelError, naming
+from netsentinel.support.stream import Stream
 from netsentinel.tables.read import Table, read_table
 
 VERDICTS = ("benign", "malicious")

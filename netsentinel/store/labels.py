@@ -4,12 +4,12 @@ import time
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from netsentinel.errors import NetSentinelError
 from netsentinel.store.codec import decode, encode
 from netsentinel.store.database import Database
+from netsentinel.support.errors import NetSentinelError
 
 if TYPE_CHECKING:
-    from netsentinel.consensus.labels import Label
+    from netsentinel.scoring.labels import Label
 
 A_FLOW = "a flow"
 
@@ -50,7 +50,7 @@ class Labels:
 
     def lessons(self) -> "list[Label]":
         """The same, as the consensus is taught them."""
-        from netsentinel.consensus.labels import Label
+        from netsentinel.scoring.labels import Label
 
         rows = self._database.run("SELECT about, malicious, findings, allow FROM standing ORDER BY revision")
         return [Label(about, bool(malicious), *map(decode, rest)) for about, malicious, *rest in rows]

@@ -12,8 +12,8 @@ from netsentinel.store.database import Database
 from netsentinel.store.labels import Labels
 
 if TYPE_CHECKING:
-    from netsentinel.consensus.panel import Jury
     from netsentinel.consensus.trust import Trust
+    from netsentinel.scoring.panel import Jury
 
 
 class Panels:
@@ -37,8 +37,8 @@ class Panels:
 
     def juries(self, only: str | None = None) -> "list[Jury]":
         """All of them or the one named, as they were saved and with no labels. It needs numba."""
-        from netsentinel.consensus.panel import Jury
         from netsentinel.rules.order import Seat
+        from netsentinel.scoring.panel import Jury
 
         sql = "SELECT name, behaviour, learned FROM panels WHERE name = coalesce(?, name) ORDER BY name"
         juries = []

@@ -5,12 +5,12 @@ from os import PathLike
 from pathlib import Path
 from typing import Self
 
-from netsentinel.errors import NetSentinelError, explaining_os_errors
 from netsentinel.store.alerts import Alerts
 from netsentinel.store.database import Database
 from netsentinel.store.incidents import Incidents
 from netsentinel.store.labels import Labels
 from netsentinel.store.panels import Panels
+from netsentinel.support.errors import NetSentinelError, explaining_os_errors
 
 FILE = "netsentinel.db"
 IN_RESULTS = "state"

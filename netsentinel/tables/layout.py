@@ -6,7 +6,7 @@ import re
 from collections import Counter
 from typing import NamedTuple
 
-from netsentinel.errors import NetSentinelError
+from netsentinel.support.errors import NetSentinelError
 
 SEPARATORS = ",\t;| "
 MAX_COLUMNS = 2000

@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import polars as pl
 
-from netsentinel.errors import NetSentinelError
-from netsentinel.stream import Stream
+from netsentinel.support.errors import NetSentinelError
+from netsentinel.support.stream import Stream
 from netsentinel.tables.layout import find_layout
 
 PARQUET_MAGIC = b"PAR1"

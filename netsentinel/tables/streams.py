@@ -8,8 +8,8 @@ import polars as pl
 
 from netsentinel.compiled import Array
 from netsentinel.detectors import Edges, Records
-from netsentinel.errors import NetSentinelError
-from netsentinel.stream import Stream
+from netsentinel.support.errors import NetSentinelError
+from netsentinel.support.stream import Stream
 from netsentinel.tables import values
 from netsentinel.tables.read import Table, read_table
 

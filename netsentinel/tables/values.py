@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import polars as pl
 
 from netsentinel.compiled import Array
-from netsentinel.errors import NetSentinelError
+from netsentinel.support.errors import NetSentinelError
 from netsentinel.tables.layout import MISSING
 from netsentinel.tables.read import Table
 

@@ -5,8 +5,8 @@ from pathlib import Path
 import polars as pl
 
 from netsentinel.compiled import Array
-from netsentinel.errors import NetSentinelError
-from netsentinel.outputs.single import replacing
+from netsentinel.support.errors import NetSentinelError
+from netsentinel.support.replacing import replacing
 
 COLUMNS = ["row", "score"]
 

@@ -9,14 +9,14 @@ from jinja2 import Environment, FileSystemBytecodeCache, FileSystemLoader, Stric
 from markupsafe import Markup
 
 from netsentinel.compiled.cache import cache_folder
-from netsentinel.errors import printable
 from netsentinel.flows.records import PROTOCOL_NAMES
 from netsentinel.incidents.incident import Vote
 from netsentinel.incidents.wording import many, size
+from netsentinel.support.errors import printable
+from netsentinel.support.words import counted, date_and_time, duration
 from netsentinel.views.charts import chart_of
 from netsentinel.views.pivots import pivots
 from netsentinel.views.ribbons import ribbons_of
-from netsentinel.words import counted, date_and_time, duration
 
 STATIC = Path(__file__).with_name("static")
 TECHNIQUES = {

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from netsentinel.flows.records import PROTOCOL_NAMES, SECOND, SLICE
 from netsentinel.incidents.incident import Incident
-from netsentinel.words import moment
+from netsentinel.support.words import moment
 
 
 class Scope(NamedTuple):

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from netsentinel.flows.records import DAY, HOUR, MINUTE, SECOND
-from netsentinel.words import duration, moment
+from netsentinel.support.words import duration, moment
 
 MAX_TICKS = 7
 TIME_STEPS = (

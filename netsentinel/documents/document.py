@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 import yaml
 from yaml.constructor import ConstructorError
 
-from netsentinel.errors import NetSentinelError
-from netsentinel.mistakes import Mistake, Mistakes, quoted
+from netsentinel.documents.mistakes import Mistake, Mistakes, quoted
+from netsentinel.support.errors import NetSentinelError
 
 if TYPE_CHECKING or not yaml.__with_libyaml__:
     from yaml import SafeLoader

@@ -6,7 +6,7 @@ import numpy as np
 
 from netsentinel.compiled import Array, Record, helper, record_type, widen
 from netsentinel.flows.records import DAY, SECOND
-from netsentinel.rules.subjects import WAYS, first_way
+from netsentinel.tallies.subjects import WAYS, first_way
 
 ABSENT = -1
 ENTRY = record_type(tag="i4", used="u4", value="i8")  # `used` is in seconds, and a free entry's tag is zero

@@ -16,9 +16,9 @@ from numpy.lib.format import descr_to_dtype, dtype_to_descr
 
 from netsentinel.compiled import Array, table_of
 from netsentinel.compiled.state import revive, snapshot
-from netsentinel.errors import NetSentinelError
-from netsentinel.pipeline import Pipeline
-from netsentinel.stream import zstd  # type: ignore[attr-defined]
+from netsentinel.pipeline.stages import Pipeline
+from netsentinel.support.errors import NetSentinelError
+from netsentinel.support.stream import zstd  # type: ignore[attr-defined]
 
 NAME, FORMAT = "checkpoint.zip", 1
 BLOCK = 256  # bytes

@@ -7,12 +7,12 @@ import threading
 from collections.abc import Iterator
 from pathlib import Path
 
-from netsentinel.analysis import analyze
+from netsentinel.analysis.offline import analyze
 from netsentinel.capture.reader import CaptureReader
 from netsentinel.flows.records import SECOND, TCP, UDP
 from netsentinel.outputs import conn_log, eve
-from netsentinel.pipeline import Pipeline
-from netsentinel.stream import Stream
+from netsentinel.pipeline.stages import Pipeline
+from netsentinel.support.stream import Stream
 
 START = 1_700_000_000 * SECOND
 FLOWS = 2500  # a second apart, which warms up the learned detectors

@@ -5,7 +5,7 @@ from difflib import get_close_matches
 from pathlib import Path
 from typing import NamedTuple
 
-from netsentinel.errors import NetSentinelError
+from netsentinel.support.errors import NetSentinelError
 
 MAX_SHOWN = 30
 MAX_QUOTED = 60

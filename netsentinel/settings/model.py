@@ -1,17 +1,20 @@
 """The settings file. Everything in it is optional, and docs/settings.md explains it to users."""
 
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal, TypeAlias
 
 from pydantic import Field, model_validator
 
-from netsentinel.consensus.grading import Sensitivity
-from netsentinel.delivery.settings import FlaggedSettings, OutputSettings
-from netsentinel.live.settings import SensorSettings
-from netsentinel.outputs.eve import SID_BASE
+from netsentinel.context.roles import Role
+from netsentinel.documents.model import Model
 from netsentinel.rules.allowlist import Entry, NetworkList
-from netsentinel.rules.conditions import Model
-from netsentinel.rules.model import DetectorName, DetectorNames, Name, Names, Role
+from netsentinel.rules.model import DetectorName, DetectorNames, Name, Names
+from netsentinel.settings.outputs import FlaggedSettings, OutputSettings
+from netsentinel.settings.sensor import SensorSettings
+
+Sensitivity: TypeAlias = Literal["low", "normal", "high"]
+
+SID_BASE = 1_900_000  # high in the range that is kept for local use
 
 
 class PanelSettings(Model):

@@ -6,17 +6,16 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-from netsentinel import plugins
 from netsentinel.detectors.catalogue import settings_of
 from netsentinel.detectors.on_flows import BUILT_IN, make_learned
-from netsentinel.errors import NetSentinelError, explaining_os_errors
-from netsentinel.mistakes import Mistake, Mistakes, unknown
-from netsentinel.outputs.eve import SID_BASE
-from netsentinel.rules.document import Document
+from netsentinel.documents.document import Document
+from netsentinel.documents.mistakes import Mistake, Mistakes, unknown
+from netsentinel.documents.validation import validate
 from netsentinel.rules.loader import BUILTIN, read_rules
 from netsentinel.rules.model import Behaviour
-from netsentinel.rules.validation import validate
-from netsentinel.settings import Settings
+from netsentinel.settings.model import SID_BASE, Settings
+from netsentinel.support import plugins
+from netsentinel.support.errors import NetSentinelError, explaining_os_errors
 
 
 class Configuration(NamedTuple):

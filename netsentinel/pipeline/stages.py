@@ -4,14 +4,14 @@ from collections import Counter
 from collections.abc import Generator, Iterable, Sequence
 from contextlib import closing
 
-from netsentinel.consensus.labels import Label
-from netsentinel.consensus.scorer import Scored, Scorer
 from netsentinel.flows.source import Batch
 from netsentinel.incidents.incident import Incident
 from netsentinel.incidents.tracker import News, Tracker
 from netsentinel.rules.model import Behaviour
-from netsentinel.settings import Settings
-from netsentinel.threads import ahead
+from netsentinel.scoring.labels import Label
+from netsentinel.scoring.scorer import Scored, Scorer
+from netsentinel.settings.model import Settings
+from netsentinel.support.threads import ahead
 
 SENSOR = "netsentinel"
 

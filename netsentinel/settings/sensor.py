@@ -7,8 +7,8 @@ from typing import Annotated, Any, Literal, Self, TypeAlias
 
 from pydantic import BeforeValidator, Field
 
+from netsentinel.documents.model import Model, listed
 from netsentinel.flows.records import DAY, MINUTE
-from netsentinel.rules.conditions import Model, listed
 from netsentinel.rules.rule import TIMES
 
 LOOPBACK = "127.0.0.1"

@@ -7,8 +7,8 @@ from typing import Any, TypeVar, get_args, get_origin
 
 from pydantic import BaseModel, ValidationError
 
-from netsentinel.mistakes import Mistake, Mistakes, nearest, quoted, unknown
-from netsentinel.rules.document import Document, Location
+from netsentinel.documents.document import Document, Location
+from netsentinel.documents.mistakes import Mistake, Mistakes, nearest, quoted, unknown
 
 Loaded = TypeVar("Loaded", bound=BaseModel)
 MAX_EXPLAINED = 1000

@@ -4,8 +4,8 @@ import numpy as np
 
 from netsentinel.compiled import Array, Record, helper, kernel, record_type, table_of
 from netsentinel.flows.records import DAY, HOUR
-from netsentinel.rules.subjects import Places
-from netsentinel.rules.tallies import Feed
+from netsentinel.tallies.subjects import Places
+from netsentinel.tallies.windows import Feed
 
 MEMORY = 7 * DAY + 12 * HOUR  # a weekly job is usual
 READY_AFTER = 2 * HOUR

@@ -7,13 +7,13 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from netsentinel import checkpoint
-from netsentinel.errors import NetSentinelError
 from netsentinel.incidents.incident import Incident
 from netsentinel.incidents.tracker import News
 from netsentinel.inputs import Inputs
-from netsentinel.pipeline import Pipeline
+from netsentinel.pipeline import checkpoint
+from netsentinel.pipeline.stages import Pipeline
 from netsentinel.store import Store
+from netsentinel.support.errors import NetSentinelError
 
 # Apart, so that a look at some other file does not cost a series of runs what it has learned.
 SERIES, SINGLE = "resume.zip", "last-run.zip"

@@ -1,7 +1,7 @@
 """From a panel's votes to a grade, and to a score that says the same."""
 
 from collections.abc import Sequence
-from typing import Literal, NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,8 +10,8 @@ from netsentinel.consensus.model import ABSTAIN
 from netsentinel.flows.fields import Flows, has
 from netsentinel.flows.records import Trait
 from netsentinel.rules.model import Panel
+from netsentinel.settings.model import Sensitivity
 
-Sensitivity: TypeAlias = Literal["low", "normal", "high"]
 QUIET, LEAD, ALERT = range(3)
 LEAD_LEVEL = 0.3
 TAIL_LIMITS = (0.2, 0.05, 0.01, 0.002)

@@ -9,8 +9,8 @@ from netsentinel.compiled import Array
 from netsentinel.detectors.activity import Activity
 from netsentinel.detectors.fitting import MAX_FEATURES
 from netsentinel.detectors.on_flows import LEARNED
-from netsentinel.errors import NetSentinelError
 from netsentinel.flows.source import Source
+from netsentinel.support.errors import NetSentinelError
 from netsentinel.tables.streams import Reading, indicator_names, select
 
 SAMPLE = 2048  # rows; the largest memory in MemStream's paper

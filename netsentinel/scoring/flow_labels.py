@@ -4,11 +4,11 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from netsentinel.consensus.labels import Finding, Label
-from netsentinel.consensus.panel import Jury
-from netsentinel.consensus.scorer import Scored
 from netsentinel.flows.records import MAX_UID
 from netsentinel.flows.text import uids
+from netsentinel.scoring.labels import Finding, Label
+from netsentinel.scoring.panel import Jury
+from netsentinel.scoring.scorer import Scored
 
 
 class FlowLabels:

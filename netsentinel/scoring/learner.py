@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 
 from netsentinel.compiled import Array
-from netsentinel.consensus.calibration import Calibration
 from netsentinel.detectors.on_flows import LEARNED, make_learned
+from netsentinel.documents.model import identify
 from netsentinel.flows.fields import Flows
-from netsentinel.rules.conditions import identify
+from netsentinel.scoring.calibration import Calibration
 
 
 def _content(setting: object) -> str:

@@ -1,14 +1,14 @@
 """Which flows a panel or a rule looks at."""
 
-import json
 import re
 from functools import cached_property, partial
 from typing import Annotated, Any, Literal, TypeAlias
 
 import numpy as np
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict
+from pydantic import AfterValidator, BeforeValidator
 
 from netsentinel.compiled import Array
+from netsentinel.documents.model import Model, identify, listed
 from netsentinel.flows.fields import Flows, has
 from netsentinel.flows.records import PROTOCOL_NAMES, Direction, Outcome, Trait
 
@@ -18,20 +18,6 @@ Range: TypeAlias = tuple[int, int]
 
 ENDLESS, LAST_PORT = 10**18, 65_535
 FEW_RANGES = 4  # beyond these a look-up is faster than comparing
-
-
-class Model(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
-
-
-def identify(*parts: Any) -> str:
-    """A name for saved state, which holds while these parts of the rules stay the same."""
-    return json.dumps(parts, sort_keys=True, default=lambda model: model.model_dump(exclude_defaults=True))
-
-
-def listed(value: Any) -> Any:
-    """One item may be written without brackets."""
-    return value if isinstance(value, list | tuple) else [value]
 
 
 def _range(value: Any) -> Range:

@@ -6,12 +6,8 @@ from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeAlias
 
-from netsentinel import resuming
-from netsentinel.configuration import configure
-from netsentinel.consensus.flow_labels import FlowLabels
-from netsentinel.consensus.labels import Label
-from netsentinel.consensus.scorer import Scorer
-from netsentinel.errors import NetSentinelError, explaining_os_errors
+from netsentinel.analysis import resuming
+from netsentinel.analysis.teaching import Teaching
 from netsentinel.flows.source import BATCH, Intake, Source
 from netsentinel.incidents.habits import habits
 from netsentinel.incidents.incident import Incident
@@ -19,12 +15,16 @@ from netsentinel.incidents.lookback import MAX_BATCH
 from netsentinel.inputs import Inputs, Paths
 from netsentinel.outputs.files import Files
 from netsentinel.outputs.folder import ResultsFolder
-from netsentinel.pipeline import Pipeline
-from netsentinel.result import Result
+from netsentinel.outputs.result import Result
+from netsentinel.pipeline.stages import Pipeline
+from netsentinel.scoring.flow_labels import FlowLabels
+from netsentinel.scoring.labels import Label
+from netsentinel.scoring.scorer import Scorer
+from netsentinel.settings.configuration import configure
 from netsentinel.store import Store
 from netsentinel.store.origins import save_incidents
 from netsentinel.store.store import within
-from netsentinel.teaching import Teaching
+from netsentinel.support.errors import NetSentinelError, explaining_os_errors
 
 if TYPE_CHECKING:
     from netsentinel.delivery.once import Receipt

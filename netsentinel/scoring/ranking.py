@@ -10,9 +10,9 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from netsentinel.compiled import Array
-from netsentinel.consensus.labels import Label
+from netsentinel.flows.conditions import Condition, Filter
 from netsentinel.flows.fields import Flows
-from netsentinel.rules.conditions import Condition, Filter
+from netsentinel.scoring.labels import Label
 
 FAILED = "flow failed"  # among a finding's values; no rule can have this name
 FAILING = Filter(when=(Condition(outcome=("unanswered", "refused", "half-open", "reply")),))

@@ -6,27 +6,18 @@ from typing import NamedTuple
 import numpy as np
 
 from netsentinel.compiled import Array
-from netsentinel.consensus.grading import (
-    ALERT,
-    LEAD,
-    QUIET,
-    TAIL_LIMITS,
-    Graded,
-    Grader,
-    Sensitivity,
-    climb,
-    learned_levels,
-)
-from netsentinel.consensus.labels import Finding, Label, Precedents
 from netsentinel.consensus.model import Consensus, Ladder
 from netsentinel.consensus.trust import Trust
 from netsentinel.context.roles import Roles
+from netsentinel.documents.model import identify
 from netsentinel.flows.fields import Flows
-from netsentinel.rules.conditions import identify
 from netsentinel.rules.engine import RuleEngine
 from netsentinel.rules.model import Panel
 from netsentinel.rules.order import Seat
-from netsentinel.rules.subjects import Places
+from netsentinel.scoring.grading import ALERT, LEAD, QUIET, TAIL_LIMITS, Graded, Grader, climb, learned_levels
+from netsentinel.scoring.labels import Finding, Label, Precedents
+from netsentinel.settings.model import Sensitivity
+from netsentinel.tallies.subjects import Places
 
 # Burst detectors agree with one another, and are blind to a slow attack. However many sit on a panel they have
 # this much of its say: enough to tip a doubtful case, but not to outvote the rules.

@@ -8,20 +8,20 @@ import numpy as np
 
 from netsentinel.compiled import Array
 from netsentinel.compiled.state import revive
-from netsentinel.consensus.grading import learned_levels
-from netsentinel.consensus.labels import Label
-from netsentinel.consensus.learner import Learner
-from netsentinel.consensus.panel import Jury, Verdict, View
-from netsentinel.consensus.ranking import FAILED, FAILING, Ranking
 from netsentinel.context.stage import Context
 from netsentinel.detectors.on_flows import LEARNED
 from netsentinel.flows.fields import Flows, spread
-from netsentinel.names.record import NO_NAMES
+from netsentinel.flows.names import NO_NAMES
 from netsentinel.rules.allowlist import Allowlist
 from netsentinel.rules.engine import RuleEngine
 from netsentinel.rules.model import Behaviour
 from netsentinel.rules.order import seating
-from netsentinel.settings import Settings
+from netsentinel.scoring.grading import learned_levels
+from netsentinel.scoring.labels import Label
+from netsentinel.scoring.learner import Learner
+from netsentinel.scoring.panel import Jury, Verdict, View
+from netsentinel.scoring.ranking import FAILED, FAILING, Ranking
+from netsentinel.settings.model import Settings
 
 TIE_BREAK = 0.001  # the part of a score that the learned detectors' ranks make up
 

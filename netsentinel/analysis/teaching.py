@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from pathlib import Path
 
-from netsentinel.consensus.labels import Label
+from netsentinel.scoring.labels import Label
 from netsentinel.store import Store
 from netsentinel.store.store import check_creatable, locate
 

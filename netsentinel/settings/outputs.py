@@ -10,11 +10,10 @@ from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, Field, PlainValidator, model_validator
 
-from netsentinel.errors import NetSentinelError, explaining_os_errors
+from netsentinel.documents.model import Model, refuse_any
 from netsentinel.flows.records import HOUR
-from netsentinel.live.settings import Period
-from netsentinel.rules.conditions import Model
-from netsentinel.rules.rule import refuse_any
+from netsentinel.settings.sensor import Period
+from netsentinel.support.errors import NetSentinelError, explaining_os_errors
 
 SYSLOG, WEB = {"udp": 514, "tcp": 514, "tls": 6514}, {"https": 443, "http": 80}  # schemes, with their usual ports
 CERTIFICATES = ("ca", "certificate", "key")

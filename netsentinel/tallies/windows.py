@@ -10,7 +10,7 @@ import numpy as np
 
 from netsentinel.compiled import Array, Record, helper, kernel, prefetch, record_type, table_of, widen
 from netsentinel.compiled.hashing import mix
-from netsentinel.rules.subjects import LOOK_AHEAD, WAYS, Places, first_way
+from netsentinel.tallies.subjects import LOOK_AHEAD, WAYS, Places, first_way
 
 STEPS = 5
 SIGHTINGS_PER_SUBJECT = 4

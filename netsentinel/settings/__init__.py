@@ -1,0 +1,1 @@
+"""The settings file, and reading it together with the rules."""

@@ -1,0 +1,1 @@
+"""What any part may need, and nothing about networks: errors, words, threads and files."""
