@@ -8,10 +8,10 @@ import numpy as np
 import pytest
 
 from netsentinel.compiled.hashing import hash_rows
-from netsentinel.detectors.anoedge_g import AnoEdgeG
-from netsentinel.detectors.anoedge_l import AnoEdgeL
-from netsentinel.detectors.anograph import SEARCH_GAP, SEARCH_GROWTH, AnoGraph, AnoGraphK
 from netsentinel.detectors.base import Edges
+from netsentinel.detectors.edge.anoedge_g import AnoEdgeG
+from netsentinel.detectors.edge.anoedge_l import AnoEdgeL
+from netsentinel.detectors.edge.anograph import SEARCH_GAP, SEARCH_GROWTH, AnoGraph, AnoGraphK
 
 MATRICES = 2
 SHAPES = [(8, 8), (3, 11), (32, 5), (1, 4)]

@@ -4,8 +4,8 @@ import sys
 import numpy as np
 import pytest
 
-from netsentinel.detectors.encoder import FORMAT_KEY, Encoder
-from netsentinel.detectors.fitting import fit_encoder
+from netsentinel.detectors.encoders.encoder import FORMAT_KEY, Encoder
+from netsentinel.detectors.encoders.fitting import fit_encoder
 from netsentinel.support.errors import NetSentinelError
 
 ACTIVATE = {"linear": lambda values: values, "tanh": np.tanh, "relu": lambda values: values.clip(0)}
@@ -100,7 +100,8 @@ def test_running_a_saved_encoder_does_not_import_torch(tmp_path):
     random_encoder().save(tmp_path / "encoder")
     program = """
 import sys
-from netsentinel.detectors import encoder, memstream, networks
+from netsentinel.detectors.encoders import encoder, networks
+from netsentinel.detectors.record import memstream
 memstream.MemStream(7, 0, encoder=encoder.Encoder.load(sys.argv[1]))
 sys.exit("torch" in sys.modules)
 """

@@ -6,11 +6,11 @@ import pytest
 
 from netsentinel.compiled.hashing import hash_rows
 from netsentinel.detectors.base import Records
-from netsentinel.detectors.encoder import Encoder
-from netsentinel.detectors.features import one_hot
-from netsentinel.detectors.fitting import fit_encoder
-from netsentinel.detectors.memory import BETA_STEP, REPEATS_SKIPPED, WARM_UP_PACE
-from netsentinel.detectors.memstream import REPEAT, MemStream
+from netsentinel.detectors.encoders.encoder import Encoder
+from netsentinel.detectors.encoders.fitting import fit_encoder
+from netsentinel.detectors.record.features import one_hot
+from netsentinel.detectors.record.memory import BETA_STEP, REPEATS_SKIPPED, WARM_UP_PACE
+from netsentinel.detectors.record.memstream import REPEAT, MemStream
 from netsentinel.support.errors import NetSentinelError
 from netsentinel.tables.metrics import roc_auc
 

@@ -8,8 +8,8 @@ import pytest
 
 from netsentinel.compiled.hashing import hash_rows
 from netsentinel.detectors.base import Edges
-from netsentinel.detectors.midas import GuaranteedMidas, Midas, MidasR
-from netsentinel.detectors.midas_f import MidasF
+from netsentinel.detectors.edge.midas import GuaranteedMidas, Midas, MidasR
+from netsentinel.detectors.edge.midas_f import MidasF
 
 ROWS, BUCKETS = 3, 16  # few enough for collisions to be common
 SMALL = {"rows": ROWS, "buckets": BUCKETS}

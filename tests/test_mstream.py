@@ -5,8 +5,8 @@ import pytest
 
 from netsentinel.compiled.hashing import mix
 from netsentinel.detectors.base import Records
-from netsentinel.detectors.fitting import fit_encoder
-from netsentinel.detectors.mstream import MStream
+from netsentinel.detectors.encoders.fitting import fit_encoder
+from netsentinel.detectors.record.mstream import MStream
 
 ROWS, LOW_HALF = 2, 0xFFFFFFFF
 

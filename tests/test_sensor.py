@@ -20,7 +20,7 @@ from sensors import Sensor, gist, id_of, small_disk, until, why_no_wire
 from traffic import SERVER, host, read_log
 
 from netsentinel.cli import main
-from netsentinel.detectors.fitting import fit_encoder
+from netsentinel.detectors.encoders.fitting import fit_encoder
 from netsentinel.detectors.on_flows import LEARNED
 from netsentinel.store import Query, Store
 

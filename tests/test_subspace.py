@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from netsentinel.detectors.base import Records
-from netsentinel.detectors.subspace import Subspace
+from netsentinel.detectors.record.subspace import Subspace
 
 
 @pytest.fixture

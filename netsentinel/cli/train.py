@@ -32,7 +32,7 @@ def train(
         raise click.UsageError("the bottleneck needs a table with --label")
     with importing():
         from netsentinel.detectors import fit_encoder
-        from netsentinel.detectors.fitting import require_torch
+        from netsentinel.detectors.encoders.fitting import require_torch
         from netsentinel.inputs import is_traffic, open_source
         from netsentinel.support.replacing import replacing
         from netsentinel.support.stream import Stream

@@ -6,15 +6,15 @@ from typing import Annotated, Any
 
 from pydantic import Field, TypeAdapter, ValidationError
 
-from netsentinel.detectors.anoedge_g import AnoEdgeG
-from netsentinel.detectors.anoedge_l import AnoEdgeL
-from netsentinel.detectors.anograph import AnoGraph, AnoGraphK
 from netsentinel.detectors.base import Detector
-from netsentinel.detectors.memstream import MemStream
-from netsentinel.detectors.midas import Midas, MidasR
-from netsentinel.detectors.midas_f import MidasF
-from netsentinel.detectors.mstream import MStream
-from netsentinel.detectors.subspace import Subspace
+from netsentinel.detectors.edge.anoedge_g import AnoEdgeG
+from netsentinel.detectors.edge.anoedge_l import AnoEdgeL
+from netsentinel.detectors.edge.anograph import AnoGraph, AnoGraphK
+from netsentinel.detectors.edge.midas import Midas, MidasR
+from netsentinel.detectors.edge.midas_f import MidasF
+from netsentinel.detectors.record.memstream import MemStream
+from netsentinel.detectors.record.mstream import MStream
+from netsentinel.detectors.record.subspace import Subspace
 from netsentinel.support.errors import NetSentinelError
 
 EDGE_DETECTORS: dict[str, type[Detector[Any]]] = {

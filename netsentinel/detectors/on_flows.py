@@ -8,7 +8,7 @@ import numpy as np
 from netsentinel.compiled import Array
 from netsentinel.detectors.base import Detector, Edges, Records
 from netsentinel.detectors.catalogue import make_detector
-from netsentinel.detectors.encoder import Encoder
+from netsentinel.detectors.encoders.encoder import Encoder
 from netsentinel.detectors.plugin import Columns, PluginDetector
 from netsentinel.flows.fields import Flows
 from netsentinel.flows.records import DAY, SECOND

@@ -10,7 +10,7 @@ import polars as pl
 from netsentinel.compiled import Array
 from netsentinel.detectors import AnoGraph, Edges, Encoder, Records, fit_encoder
 from netsentinel.detectors.catalogue import EDGE_DETECTORS, checked_settings, make_detector
-from netsentinel.detectors.encoder import KINDS
+from netsentinel.detectors.encoders.encoder import KINDS
 from netsentinel.support.errors import NetSentinelError
 from netsentinel.tables.metrics import average_precision, roc_auc
 from netsentinel.tables.streams import MAX_LEVELS, Reading

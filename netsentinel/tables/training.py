@@ -7,7 +7,7 @@ import numpy as np
 
 from netsentinel.compiled import Array
 from netsentinel.detectors.activity import Activity
-from netsentinel.detectors.fitting import MAX_FEATURES
+from netsentinel.detectors.encoders.fitting import MAX_FEATURES
 from netsentinel.detectors.on_flows import LEARNED
 from netsentinel.flows.source import Source
 from netsentinel.support.errors import NetSentinelError

@@ -4,8 +4,7 @@
 import math
 
 from netsentinel.compiled import Array, Record, helper, kernel
-from netsentinel.detectors.edge_kernel import KernelDetector
-from netsentinel.detectors.higher_order import (
+from netsentinel.detectors.edge.higher_order import (
     COLUMNS,
     ROWS,
     block_strength,
@@ -19,6 +18,7 @@ from netsentinel.detectors.higher_order import (
     place_of,
     strength,
 )
+from netsentinel.detectors.edge.kernel_detector import KernelDetector
 from netsentinel.detectors.sketch import new_timeline
 
 

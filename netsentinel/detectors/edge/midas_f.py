@@ -8,8 +8,8 @@ last score stays the same, so all the merges that it missed have a closed form, 
 import math
 
 from netsentinel.compiled import Array, Record, helper, kernel, record_type
-from netsentinel.detectors.edge_kernel import KernelDetector
-from netsentinel.detectors.midas import edge_keys
+from netsentinel.detectors.edge.kernel_detector import KernelDetector
+from netsentinel.detectors.edge.midas import edge_keys
 from netsentinel.detectors.sketch import MIN_FADE, bucket, move_to, new_cells, new_timeline, rebase
 
 FILTERED_CELL = record_type(

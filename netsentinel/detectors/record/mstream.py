@@ -9,9 +9,9 @@ import numpy as np
 from netsentinel.compiled import Array, Record, helper, kernel
 from netsentinel.compiled.hashing import mix, pick
 from netsentinel.detectors.base import Detector, Records
-from netsentinel.detectors.encoder import Encoder
-from netsentinel.detectors.features import check_widths, runs
-from netsentinel.detectors.layer import Layer, new_layer, project
+from netsentinel.detectors.encoders.encoder import Encoder
+from netsentinel.detectors.encoders.layer import Layer, new_layer, project
+from netsentinel.detectors.record.features import check_widths, runs
 from netsentinel.detectors.sketch import add, add_to_cell, advance, chi_squared, new_cells, new_timeline
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from netsentinel.compiled import Array, Record, helper, kernel, record_type
 from netsentinel.compiled.hashing import mix
 from netsentinel.detectors.base import Edges
-from netsentinel.detectors.edge_kernel import KernelDetector
+from netsentinel.detectors.edge.kernel_detector import KernelDetector
 from netsentinel.detectors.sketch import add, advance, bucket, chi_squared, new_cells, new_timeline
 
 # Plain MIDAS clears its current counts at every tick. A cell that knows its tick can do so when it is next used.

@@ -10,9 +10,8 @@ import math
 import numpy as np
 
 from netsentinel.compiled import Array, Record, helper, kernel, record_type
-from netsentinel.detectors.dense_search import grow, start_at
-from netsentinel.detectors.edge_kernel import KernelDetector
-from netsentinel.detectors.higher_order import (
+from netsentinel.detectors.edge.dense_search import grow, start_at
+from netsentinel.detectors.edge.higher_order import (
     COLUMNS,
     ROWS,
     block_strength,
@@ -22,6 +21,7 @@ from netsentinel.detectors.higher_order import (
     new_matrices,
     strength,
 )
+from netsentinel.detectors.edge.kernel_detector import KernelDetector
 from netsentinel.detectors.sketch import new_timeline
 
 

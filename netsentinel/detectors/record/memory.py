@@ -7,10 +7,10 @@ import numpy as np
 
 from netsentinel.compiled import Array, Record, helper, kernel, record_type
 from netsentinel.compiled.hashing import mix, pick
-from netsentinel.detectors.fitting import LARGEST
-from netsentinel.detectors.lanes import LANES, in_blocks, lowest, sum_gaps
-from netsentinel.detectors.layer import Layer, apply, clip
-from netsentinel.detectors.moments import MOMENTS, exchange, measure, standardise
+from netsentinel.detectors.encoders.fitting import LARGEST
+from netsentinel.detectors.encoders.lanes import LANES, in_blocks, lowest, sum_gaps
+from netsentinel.detectors.encoders.layer import Layer, apply, clip
+from netsentinel.detectors.record.moments import MOMENTS, exchange, measure, standardise
 
 POLICIES = ("fifo", "lru", "random", "none")
 FIFO, LRU, RANDOM, NONE = range(len(POLICIES))

@@ -7,11 +7,11 @@ import numpy as np
 
 from netsentinel.compiled import Array, record
 from netsentinel.detectors.base import Detector, Records
-from netsentinel.detectors.encoder import Encoder
-from netsentinel.detectors.features import LEVELS, Levels, check_widths, levels_of, one_hot, runs
-from netsentinel.detectors.fitting import activation_of, check_width, code_width, fit_encoder, require_torch
-from netsentinel.detectors.layer import Layer, new_layer
-from netsentinel.detectors.memory import BETA_STEP, POLICIES, PROGRESS, SETTINGS, new_memory, rebuild, score_rows
+from netsentinel.detectors.encoders.encoder import Encoder
+from netsentinel.detectors.encoders.fitting import activation_of, check_width, code_width, fit_encoder, require_torch
+from netsentinel.detectors.encoders.layer import Layer, new_layer
+from netsentinel.detectors.record.features import LEVELS, Levels, check_widths, levels_of, one_hot, runs
+from netsentinel.detectors.record.memory import BETA_STEP, POLICIES, PROGRESS, SETTINGS, new_memory, rebuild, score_rows
 
 REPEAT = 0.01  # for each number of the code: rows nearer than this are as good as equal
 FADE_IN = 16  # records: deviations from fewer are so unsure that their scores would top any stream

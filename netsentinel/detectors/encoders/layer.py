@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from netsentinel.compiled import Array, helper, kernel
-from netsentinel.detectors.lanes import in_blocks, sum_products
+from netsentinel.detectors.encoders.lanes import in_blocks, sum_products
 
 ACTIVATIONS = ("linear", "tanh", "relu")
 LINEAR, TANH, RELU = range(len(ACTIVATIONS))

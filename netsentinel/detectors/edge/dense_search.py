@@ -5,7 +5,7 @@ the traffic is skewed.
 """
 
 from netsentinel.compiled import Record, copy_record, helper
-from netsentinel.detectors.higher_order import (
+from netsentinel.detectors.edge.higher_order import (
     COLUMNS,
     MAX_WIDTH,
     ROWS,

@@ -3,7 +3,7 @@
 import math
 
 from netsentinel.compiled import Array, Record, helper, record_type
-from netsentinel.detectors.layer import FARTHEST, clip
+from netsentinel.detectors.encoders.layer import FARTHEST, clip
 
 MOMENTS = record_type(
     mean="f8",

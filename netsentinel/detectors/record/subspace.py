@@ -8,8 +8,8 @@ import numpy as np
 
 from netsentinel.compiled import Array
 from netsentinel.detectors.base import Detector, Records
-from netsentinel.detectors.features import LEVELS, check_widths
-from netsentinel.detectors.memstream import MemStream
+from netsentinel.detectors.record.features import LEVELS, check_widths
+from netsentinel.detectors.record.memstream import MemStream
 
 
 class Member(NamedTuple):

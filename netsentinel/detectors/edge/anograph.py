@@ -9,8 +9,17 @@ import numpy as np
 from netsentinel.compiled import Array, Record, helper, kernel, record_type
 from netsentinel.compiled.hashing import mix
 from netsentinel.detectors.base import Detector, Edges
-from netsentinel.detectors.dense_search import grow_from_largest, peel
-from netsentinel.detectors.higher_order import ROWS, block_strength, clear, holds, insert, locate, new_matrices, scale
+from netsentinel.detectors.edge.dense_search import grow_from_largest, peel
+from netsentinel.detectors.edge.higher_order import (
+    ROWS,
+    block_strength,
+    clear,
+    holds,
+    insert,
+    locate,
+    new_matrices,
+    scale,
+)
 from netsentinel.detectors.sketch import bucket
 
 WINDOW = record_type(

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from netsentinel.compiled import Array
-from netsentinel.detectors.layer import ACTIVATIONS, FARTHEST, Layer, encode_rows, new_layer
+from netsentinel.detectors.encoders.layer import ACTIVATIONS, FARTHEST, Layer, encode_rows, new_layer
 from netsentinel.support.errors import NetSentinelError, printable
 
 KINDS = ("identity", "pca", "bottleneck", "autoencoder")

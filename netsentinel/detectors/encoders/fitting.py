@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from netsentinel.compiled import Array
-from netsentinel.detectors.encoder import KINDS, Encoder
+from netsentinel.detectors.encoders.encoder import KINDS, Encoder
 from netsentinel.support.errors import NetSentinelError
 
 REDUCED_WIDTH = 12
@@ -122,7 +122,7 @@ def _train(
     if kind == "bottleneck" and np.asarray(labels).shape != (len(standard),):
         raise ValueError("the bottleneck needs a label for each row")
     require_torch(kind)
-    from netsentinel.detectors import networks
+    from netsentinel.detectors.encoders import networks
 
     with networks.reproducibly(seed):
         if kind == "bottleneck":

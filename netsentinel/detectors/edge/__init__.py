@@ -1,0 +1,1 @@
+"""Detectors of `Edges`: the MIDAS family finds bursts, and AnoEdge and AnoGraph find dense blocks."""
