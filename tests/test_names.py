@@ -16,6 +16,7 @@ from netsentinel.capture.reader import CaptureReader
 from netsentinel.flows.fields import Flows
 from netsentinel.flows.names import NAME, Kind, set_texts
 from netsentinel.names.stage import Names
+from netsentinel.names.texts import Domains
 from netsentinel.support.stream import Stream
 
 OTHER = "10.0.0.2"
@@ -181,8 +182,8 @@ def test_texts_are_safe_to_print_and_match_domains(saved):
     names, columns = observed(saved(packets))
     ids = np.array([columns["query"][0], columns["name"][1], 0])
     assert names.text(ids[0]) == r"\x1b[2j\xff\n\xfe.av.test"
-    assert names.under(ids, ["AV.test.", "ample.test"]).tolist() == [True, False, False]
-    assert names.under(ids, ["www.example.test"]).tolist() == [False, True, False]
+    assert names.under(ids, Domains.of(["AV.test.", "ample.test"])).tolist() == [1, 0, 0]
+    assert names.under(ids, Domains.of(["example.test", "www.example.test"])).tolist() == [0, 2, 0]
 
 
 def busy_traffic():

@@ -1,7 +1,7 @@
 """A set of networks, and which events' addresses lie in it."""
 
 from collections.abc import Iterable
-from ipaddress import IPv4Network, IPv6Network, collapse_addresses
+from ipaddress import IPv4Network, IPv6Network
 from typing import TypeAlias
 
 import numpy as np
@@ -20,31 +20,44 @@ def _is_before(hi: int, lo: int, address: Record) -> bool:
 
 
 @kernel
-def _contain(edges: Array, his: Array, los: Array, inside: Array) -> None:
-    """Edges alternate between a network's first address and the one after its last."""
-    for row in range(len(inside)):
+def _rank(edges: Array, his: Array, los: Array, ranks: Array) -> None:
+    for row in range(len(ranks)):
         below, remaining = 0, len(edges)
         while remaining:
             half = (remaining + 1) >> 1
             below += half * (not _is_before(his[row], los[row], edges[np.uint64(below + half - 1)]))
             remaining -= half
-        inside[row] = below & 1
+        ranks[row] = below
 
 
-def _as_ipv6(network: Network) -> IPv6Network:
-    if isinstance(network, IPv6Network):
-        return network
-    return IPv6Network((IPV4_PREFIX | int(network[0]), 96 + network.prefixlen))
+def edges_of(network: Network) -> tuple[int, int]:
+    """Its first address and the one after its last, as IPv6."""
+    first = int(network.network_address) | IPV4_PREFIX * (network.version == 4)
+    return first, first + (1 << network.max_prefixlen - network.prefixlen)
+
+
+class Edges:
+    """Addresses, in order, that divide all the others into stretches."""
+
+    def __init__(self, edges: Iterable[int]) -> None:
+        self._edges = np.array([divmod(edge, 1 << 64) for edge in edges if edge < 1 << 128], ADDRESS)
+
+    def ranks(self, flows: Flows, end: str) -> Array:
+        """How many of them each event's address has reached. `end` is src or dst."""
+        ranks = np.empty(len(flows), np.int32)
+        _rank(self._edges, flows[f"{end}_hi"].view(np.uint64), flows[f"{end}_lo"].view(np.uint64), ranks)
+        return ranks
 
 
 class Networks:
     def __init__(self, networks: Iterable[Network]) -> None:
-        merged = collapse_addresses(map(_as_ipv6, networks))
-        edges = [edge for network in merged for edge in (int(network[0]), int(network[-1]) + 1) if edge < 1 << 128]
-        self._edges = np.array([divmod(edge, 1 << 64) for edge in edges], ADDRESS)
+        edges: list[int] = []  # they alternate between entering and leaving
+        for first, after in sorted(map(edges_of, networks)):
+            if edges and first <= edges[-1]:
+                edges[-1] = max(edges[-1], after)
+            else:
+                edges += first, after
+        self._edges = Edges(edges)
 
     def contain(self, flows: Flows, end: str) -> Array:
-        """`end` is src or dst."""
-        inside = np.empty(len(flows), bool)
-        _contain(self._edges, flows[f"{end}_hi"].view(np.uint64), flows[f"{end}_lo"].view(np.uint64), inside)
-        return inside
+        return (self._edges.ranks(flows, end) & 1).astype(bool)

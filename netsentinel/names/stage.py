@@ -1,7 +1,6 @@
 """The stage that gives each event its destination's name, and the DNS queries that it carried."""
 
 from collections import deque
-from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -14,8 +13,8 @@ from netsentinel.flows.records import HOUR
 from netsentinel.names.shapes import is_address, looks_like_data
 from netsentinel.names.texts import (
     SPARE_BIT,
+    Domains,
     Texts,
-    domain_ids,
     id_of,
     keep,
     mark_under,
@@ -187,11 +186,11 @@ class Names:
         text = read(self._tables.hosts, int(name)) or read(self._tables.queries, int(name))
         return printable(text.decode("ascii", "backslashreplace")) or None
 
-    def under(self, names: Array, domains: Iterable[str]) -> Array:
-        """For each id, whether its name is one of the domains or lies below one."""
-        marks, ids = np.zeros(len(names), bool), domain_ids(domains)
+    def under(self, names: Array, domains: Domains) -> Array:
+        """For each id, the number of the longest domain that its name is or lies below, or zero."""
+        marks = np.zeros(len(names), np.int64)
         for texts in (self._tables.hosts, self._tables.queries):
-            mark_under(texts, names, ids, marks)
+            mark_under(texts, names, domains, marks)
         return marks
 
     def state(self) -> dict[str, Array]:

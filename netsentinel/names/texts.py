@@ -21,6 +21,17 @@ class Texts(NamedTuple):
     written: Array  # one count
 
 
+class Domains(NamedTuple):
+    ids: Array  # in order
+    numbers: Array  # from 1, as they were given
+
+    @classmethod
+    def of(cls, domains: Iterable[str]) -> "Domains":
+        tidy = (np.frombuffer(domain.encode().lower().strip(b"."), np.uint8) for domain in domains)
+        ids = np.array([_identify(text) for text in tidy], np.int64)
+        return cls(np.sort(ids), np.argsort(ids) + 1)
+
+
 def new_texts(count: int, size: int) -> Texts:
     return Texts(new_cache(count), np.zeros(size + MAX_NAME, np.uint8), np.zeros(1, np.int64))
 
@@ -45,16 +56,16 @@ def id_of(text: Array) -> int:
 
 
 @helper
-def is_under(text: Array, domains: Array) -> bool:
-    """Whether a name is one of the domains, given as sorted ids, or lies below one."""
-    folded = 0
-    for at in range(len(text) - 1 if len(domains) else -1, -1, -1):
+def _longest_over(text: Array, domains: Domains) -> int:
+    """The number of the longest domain that a name is or lies below, or zero."""
+    folded = number = 0
+    for at in range(len(text) - 1, -1, -1):
         folded = _fold(folded, widen(text[at]))
         if at == 0 or text[at - 1] == DOT:
-            row = np.searchsorted(domains, _as_id(folded))
-            if row < len(domains) and domains[row] == _as_id(folded):
-                return True
-    return False
+            row = np.searchsorted(domains.ids, _as_id(folded))
+            if row < len(domains.ids) and domains.ids[row] == _as_id(folded):
+                number = domains.numbers[row]
+    return number
 
 
 @helper
@@ -116,17 +127,12 @@ def _copy_out(texts: Texts, name: int, copy: Array) -> int:
 
 
 @kernel
-def mark_under(texts: Texts, names: Array, domains: Array, marks: Array) -> None:
+def mark_under(texts: Texts, names: Array, domains: Domains, marks: Array) -> None:
     for row in range(len(names)):
-        if names[row] and is_under(texts.ring[_locate(texts, names[row])], domains):
-            marks[row] = True
+        if names[row] and not marks[row]:
+            marks[row] = _longest_over(texts.ring[_locate(texts, names[row])], domains)
 
 
 def read(texts: Texts, name: int) -> bytes:
     copy = np.empty(MAX_NAME, np.uint8)
     return copy[: _copy_out(texts, name, copy)].tobytes()
-
-
-def domain_ids(domains: Iterable[str]) -> Array:
-    tidy = (np.frombuffer(domain.encode().lower().strip(b"."), np.uint8) for domain in domains)
-    return np.sort(np.array([_identify(text) for text in tidy], np.int64))

@@ -12,12 +12,15 @@ from pydantic import BeforeValidator, Field, PlainValidator, model_validator
 
 from netsentinel.compiled import Array
 from netsentinel.documents.model import Model, listed
-from netsentinel.flows.conditions import Ports, within
+from netsentinel.flows.conditions import Ports
 from netsentinel.flows.fields import Flows
-from netsentinel.flows.networks import Network, Networks
+from netsentinel.flows.networks import Network
 from netsentinel.flows.records import DAY, END_OF_TIME
 from netsentinel.names.stage import Names as SeenNames
+from netsentinel.rules.coverage import address_axis, domain_axis, matches, port_axis
 from netsentinel.rules.model import Names
+
+ANY = ""
 
 
 def _network(text: Any) -> Network:
@@ -58,36 +61,49 @@ class Entry(Model):
         """The end of its last day, in UTC."""
         return ((self.until - date(1970, 1, 1)).days + 1) * DAY if self.until else END_OF_TIME
 
-    @cached_property
-    def networks(self) -> dict[str, Networks]:
-        return {end: Networks(getattr(self, end)) for end in ("src", "dst") if getattr(self, end)}
-
-    def covers(self, flows: Flows, names: SeenNames) -> Array:
-        covered = flows["ts"] < self.expiry
-        for end, networks in self.networks.items():
-            covered &= networks.contain(flows, end)
-        if self.port:
-            covered &= within(flows, "dst_port", self.port)
-        if self.domain and covered.any():
-            covered &= names.under(np.where(flows["query"], flows["query"], flows["name"]), self.domain)
-        return covered
-
 
 class Allowlist:
     def __init__(self, entries: Sequence[Entry], names: SeenNames) -> None:
-        self._settings, self._entries, self._names = entries, entries, names
+        self._settings, self._names = entries, names
         self.hidden: Counter[str] = Counter()  # flows, by reason
+        self._index(entries)
 
     def adopt(self, entries: Iterable[Mapping[str, Any]]) -> None:
         """Those that came with labels. They join the settings', and take the place of any adopted before."""
-        self._entries = [*self._settings, *map(Entry.model_validate, entries)]
+        self._index([*self._settings, *map(Entry.model_validate, entries)])
 
-    def entries_for(self, behaviour: str) -> tuple[int, ...]:
-        return tuple(n for n, entry in enumerate(self._entries) if not entry.behaviour or behaviour in entry.behaviour)
+    def covered(self, flows: Flows) -> dict[str, Array]:
+        """The rows that are hidden from each behaviour that an entry names, and from ANY other."""
+        if not self._reasons:
+            return {ANY: np.empty(0, np.int64)}
+        entries, rows = matches(self._axes, flows)
+        in_force = flows["ts"][rows] < self._expiries[entries]
+        entries, rows = entries[in_force], rows[in_force]
+        self._count(self._reason_of[entries], rows, flows)
+        return {name: _distinct(rows[applies[entries]]) for name, applies in self._applying.items()}
 
-    def covered(self, flows: Flows) -> list[Array]:
-        """The rows that each entry covers."""
-        rows = [np.flatnonzero(entry.covers(flows, self._names)) for entry in self._entries]
-        for entry, its_rows in zip(self._entries, rows, strict=True):
-            self.hidden[entry.reason] += int(flows["opens"][its_rows].sum())
-        return rows
+    def _count(self, reasons: Array, rows: Array, flows: Flows) -> None:
+        pairs = _distinct((reasons * len(flows) + rows)[flows["opens"][rows]])
+        counts = np.bincount(pairs // len(flows), minlength=len(self._reasons))
+        self.hidden.update({self._reasons[number]: int(counts[number]) for number in np.flatnonzero(counts)})
+
+    def _index(self, entries: Sequence[Entry]) -> None:
+        numbers: dict[str, int] = {}
+        self._reason_of = np.array([numbers.setdefault(entry.reason, len(numbers)) for entry in entries])
+        self._reasons, self._expiries = list(numbers), np.array([entry.expiry for entry in entries])
+        self.hidden.update(dict.fromkeys(numbers, 0))  # so that the summary has them in the order given
+        self._applying = {
+            name: np.array([not entry.behaviour or name in entry.behaviour for entry in entries])
+            for name in {ANY}.union(*(entry.behaviour for entry in entries))
+        }
+        self._axes = [
+            port_axis([entry.port for entry in entries]),
+            *(address_axis([getattr(entry, end) for entry in entries], end) for end in ("src", "dst")),
+            domain_axis([entry.domain for entry in entries], self._names),
+        ]
+
+
+def _distinct(numbers: Array) -> Array:
+    """Several times as fast as `np.unique`."""
+    numbers = np.sort(numbers)
+    return numbers[np.diff(numbers, prepend=-1) > 0]

@@ -12,7 +12,7 @@ from netsentinel.context.stage import Context
 from netsentinel.detectors.on_flows import LEARNED
 from netsentinel.flows.fields import Flows, spread
 from netsentinel.flows.names import NO_NAMES
-from netsentinel.rules.allowlist import Allowlist
+from netsentinel.rules.allowlist import ANY, Allowlist
 from netsentinel.rules.engine import RuleEngine
 from netsentinel.rules.model import Behaviour
 from netsentinel.rules.order import seating
@@ -106,7 +106,7 @@ class Scorer:
         for jury in self.juries:
             if jury.scope not in views:
                 explained = [verdicts[name].explained for name in jury.superiors & verdicts.keys()]
-                hidden = [allowed[entry] for entry in self.allowlist.entries_for(jury.behaviour.behaviour)]
+                hidden = [allowed.get(jury.behaviour.behaviour, allowed[ANY])]
                 views[jury.scope] = self._view(jury, flows, explained + hidden)
             if len(views[jury.scope].rows):
                 its_odds = odds * self._ranking.panel_odds(jury.name)
