@@ -10,7 +10,6 @@ from test_cli import run
 from traffic import CLIENT, SERVER, SESSION, START, browsing, exchange, host, pcap, scan, udp
 
 from netsentinel import analyze
-from netsentinel.capture import reader
 
 SCAN = scan(range(1, 301), time=10)
 
@@ -69,7 +68,7 @@ def test_every_fragment_comes_along(lab, monkeypatch, order, wrap):
     def pieces(time, frame, ident):
         return [(time + n / 1e5, piece) for n, piece in enumerate(fragments(wrap(frame), 400, ident)[::order])]
 
-    monkeypatch.setattr(reader, "CHUNK", 4096)
+    monkeypatch.setattr("netsentinel.capture.file.CHUNK", 4096)
     flood = [p for n in range(3000) for p in pieces(n / 1000, udp(host(n), 123, SERVER, 5000, bytes(900)), n)]
     others = [p for n in range(50) for p in pieces(n / 20 + 5e-4, udp(CLIENT, 9, "10.0.1.2", 9, bytes(900)), 9000 + n)]
     assert extracted(lab, flood + others) == in_order(flood)

@@ -1,14 +1,15 @@
 """Capture files as batches of decoded packets, and then of flow events."""
 
-from collections.abc import Generator, Iterable, Iterator
+from collections import Counter
+from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import closing, suppress
 
 import numpy as np
 
-from netsentinel.capture import pcap, pcapng
 from netsentinel.capture.bpf import Filter
-from netsentinel.capture.container import MAX_PACKET, Container, Damaged
+from netsentinel.capture.container import MAX_PACKET, Damaged
 from netsentinel.capture.decode import Decoder
+from netsentinel.capture.file import CONTAINERS, CaptureFile
 from netsentinel.capture.link import LINKS, link_name
 from netsentinel.capture.meter import FlowMeter
 from netsentinel.capture.packets import FRAME, Decoded, Fate
@@ -17,9 +18,6 @@ from netsentinel.flows.source import BATCH, Batch, Intake
 from netsentinel.support.errors import NetSentinelError
 from netsentinel.support.stream import Stream
 from netsentinel.support.threads import ahead
-
-CHUNK = 1 << 19  # still in the processor's cache when it is decoded
-CONTAINERS: dict[bytes, type[Container]] = dict.fromkeys(pcap.MAGICS, pcap.Pcap) | {pcapng.MAGIC: pcapng.Pcapng}
 
 
 def is_capture(head: bytes) -> bool:
@@ -47,10 +45,15 @@ class CaptureReader:
     meters_packets = True
 
     def __init__(
-        self, streams: Iterable[Stream], size: int = 0, batch_size: int = BATCH, bpf: str | None = None
+        self,
+        streams: Iterable[Stream],
+        size: int = 0,
+        batch_size: int = BATCH,
+        bpf: str | None = None,
+        opener: Callable[[Stream], CaptureFile] = CaptureFile,
     ) -> None:
         self._streams, self._size, self._done = streams, size, 0.0
-        self._batch_size = batch_size
+        self._batch_size, self._opener = batch_size, opener
         self._filter = Filter(bpf) if bpf else None
         self._link_types: set[int] = set()
         self.intake = Intake("pcap")
@@ -84,42 +87,18 @@ class CaptureReader:
         """Pieces of the files with the frames in them that pass the filter. Both are overwritten for the next."""
         formats, cuts, before, files = set(), [], 0, 0
         for stream in self._streams:
-            container = CONTAINERS[stream.head[:4]]()
-            formats.add(container.name)
+            file = self._opener(stream)
+            formats.add(file.container.name)
             self.intake.format = " and ".join(sorted(formats))
-            try:
-                for data, frames in _walk(stream, container, self._batch_size):
-                    passed = self._filter.sift(data, frames, container.link_types) if self._filter else frames
-                    if len(passed) < len(frames):
-                        self.intake.skipped["filtered out"] += len(frames) - len(passed)
-                    yield data, passed
-                    self._done = before + stream.size * stream.progress()
-            except Damaged as damage:
-                cuts.append((stream.path, damage))
-            self._link_types |= container.link_types
+            for piece in file.frames(self._batch_size, self._filter):
+                yield piece
+                self._done = before + stream.size * file.progress()
+            self.intake.skipped += Counter({"filtered out": file.filtered})
+            if file.damage:
+                cuts.append((stream.path, file.damage))
+            self._link_types |= file.container.link_types
             before, files = before + stream.size, files + 1
         if cuts:
             path, why = cuts[0]
             others = f", and {len(cuts) - 1:,} more files end early" if len(cuts) > 1 else ""
-            self.intake.cut = f"{path.name}: {why}{others}" if files > 1 else str(why)
-
-
-def _walk(stream: Stream, container: Container, batch_size: int) -> Iterator[tuple[Array, Array]]:
-    """Raises `Damaged` if the file ends early, for whatever reason."""
-    buffer, frames = np.empty(CHUNK, np.uint8), np.empty(batch_size, FRAME)
-    held = total = 0
-    while read := stream.fill(buffer[held:].data):
-        data = buffer[: held + read]
-        try:
-            while (found := container.scan(data, frames))[0]:
-                used, count = found
-                yield data, frames[:count]
-                data, total = data[used:], total + count
-        except Damaged as damage:
-            raise Damaged(f"damaged after packet {total:,}: {damage}") from None
-        held = len(data)
-        if held == len(buffer):  # one record outgrew it; containers limit how far
-            buffer = np.empty(2 * held, np.uint8)
-        buffer[:held] = data
-    if held or stream.damage:
-        raise Damaged(f"{stream.damage or 'the file is cut off'} after packet {total:,}")
+            self.intake.cut = f"{path.name}: {why}{others}" if files > 1 else why

@@ -5,8 +5,8 @@ from contextlib import suppress
 import numpy as np
 
 from netsentinel.capture.container import Damaged
+from netsentinel.capture.file import CHUNK, CONTAINERS
 from netsentinel.capture.packets import FRAME
-from netsentinel.capture.reader import CHUNK, CONTAINERS
 from netsentinel.support.stream import Stream
 
 

@@ -6,7 +6,8 @@ from os import PathLike
 from pathlib import Path
 from typing import Any, Self, TypeAlias
 
-from netsentinel.capture.reader import CONTAINERS, CaptureReader
+from netsentinel.capture.file import CONTAINERS, CaptureFile
+from netsentinel.capture.reader import CaptureReader
 from netsentinel.compiled import Array
 from netsentinel.flows.source import BATCH, Batch, Intake, itemise
 from netsentinel.inputs.bookmarks import Bookmarks, Unread
@@ -89,11 +90,17 @@ class Inputs:
     def _new_reader(self) -> CaptureReader | LogReader:
         size = sum(file.size for file in self.files)
         if any(file.is_capture for file in self.files):
-            return CaptureReader(self._captures(), size, self._batch_size, self._bpf)
+            return CaptureReader(self._captures(), size, self._batch_size, self._bpf, self._open_capture)
         mixed, carried = may_overlap(self.files), self._reached.matching
         return LogReader(
             self._logs(), size, self._batch_size, mixed, carried, self.in_series, several=len(self.files) > 1
         )
+
+    def _open_capture(self, stream: Stream) -> CaptureFile:
+        return CaptureFile(stream)
+
+    def _open_log(self, stream: Stream, header: str) -> LogFile:
+        return LogFile(stream, header, self.in_series)
 
     def _unread(self) -> Iterator[tuple[Found, Unread]]:
         for file in self.files:
@@ -119,7 +126,7 @@ class Inputs:
 
     def _logs(self) -> Iterator[LogFile]:
         for file, unread in self._unread():
-            log = LogFile(unread.stream, unread.after.header if unread.after else "", self.in_series)
+            log = self._open_log(unread.stream, unread.after.header if unread.after else "")
             yield log
             self._bookmarks.note(file, unread, log.unfinished, log.header)
 

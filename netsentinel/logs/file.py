@@ -4,6 +4,7 @@ import re
 from codecs import BOM_UTF8
 from collections.abc import Iterator
 
+from netsentinel.compiled import Array
 from netsentinel.flows.source import Intake
 from netsentinel.logs.fields import Fields
 from netsentinel.logs.kinds import Kind, by_kind
@@ -38,6 +39,15 @@ class LogFile:
         self.stream, self.header, self._patient = stream, header, patient
         self.unfinished = 0  # the bytes of a last line that a later run should read again
         self.complaint: str | None = None
+
+    def progress(self) -> float:
+        return self.stream.progress()
+
+    def records(self, intake: Intake) -> Iterator[tuple[Kind, Array]]:
+        """All the work on a file that needs no other file."""
+        for kind, fields in self.read(intake):
+            for records in kind.read(fields):
+                yield kind, records
 
     def read(self, intake: Intake) -> Iterator[tuple[Kind, Fields]]:
         splitter, kinds = Splitter(self.header, intake.skipped), {}

@@ -12,7 +12,6 @@ from netsentinel.flows.records import EVENT
 from netsentinel.flows.source import BATCH, Batch, Intake
 from netsentinel.logs import argus
 from netsentinel.logs.expand import expand
-from netsentinel.logs.fields import Fields
 from netsentinel.logs.file import LogFile
 from netsentinel.logs.kinds import ARGUS, CONN, EVE, Kind
 from netsentinel.logs.matching import REPEATS, Carried, Matcher
@@ -96,7 +95,7 @@ class LogReader:
             for kind, records in batches:
                 if records.dtype == LOGGED_NAME:
                     names.add(records)
-                elif kind is CONN and not self._mixed:
+                elif kind == CONN and not self._mixed:
                     yield _numbered_by_uid(records) if self._several else records
                 else:
                     matcher.add(records)
@@ -105,20 +104,15 @@ class LogReader:
 
     def _records(self) -> Iterator[tuple[Kind, Array]]:
         count = 0
-        for file, kind, fields in self._fields():
-            for records in kind.read(fields):
+        for number, file in enumerate(self._files):
+            before = self._read
+            for kind, records in file.records(self.intake):
+                self._read = before + file.progress() * file.stream.size
                 if records.dtype == ROW:
-                    records["file"], records["number"] = file, np.arange(count, count + len(records))
+                    records["file"], records["number"] = number, np.arange(count, count + len(records))
                     count += len(records)
                     self._carried.note(records)
                 yield kind, records
-
-    def _fields(self) -> Iterator[tuple[int, Kind, Fields]]:
-        for number, file in enumerate(self._files):
-            before = self._read
-            for kind, fields in file.read(self.intake):
-                self._read = before + file.stream.progress() * file.stream.size
-                yield number, kind, fields
             self._read = before + file.stream.size
             if file.complaint:
                 self._complaint = file.complaint
