@@ -59,7 +59,12 @@ def explain(episodes: Sequence[Episode], sensor: str, home: tuple[str, ...]) -> 
         definition=best.jury.behaviour,
         selectors=tuple(selector for episode in episodes for selector in _selectors(episode)),
         findings=tuple(map(_finding, episodes)),
-        parties=tuple(f"{each.jury.name} {each.party} {each.host}" for each in ranked[:MAX_PARTIES] if each.alert),
+        parties=tuple(
+            f"{each.jury.name} {each.party} {each.host} {sensor}".rstrip()
+            for each in ranked[:MAX_PARTIES]
+            if each.alert
+        ),
+        sensor=sensor,
         panel=best.jury.name,
         picture=story.picture(),
         home=home,
@@ -103,7 +108,7 @@ def _fitness_to_name(episode: Episode) -> tuple[float, ...]:
 def identify(earliest: Episode, sensor: str) -> str:
     """From the sensor, the subject and the first flow: nothing that a label or a new rule would change."""
     first = earliest.facts.totals().samples[:1]
-    named = f"{sensor} {earliest.host} {first['ts'][0]} ".encode() + uids(first)[0]
+    named = f"{sensor or 'netsentinel'} {earliest.host} {first['ts'][0]} ".encode() + uids(first)[0]
     return hashlib.sha256(named).hexdigest()[:12]
 
 

@@ -123,11 +123,17 @@ class Incident:
     definition: Behaviour | Definition = field(repr=False, compare=False)
     selectors: tuple[Selector, ...] = field(repr=False, compare=False)
     findings: tuple[Finding, ...] = field(repr=False, compare=False)  # what a label on it keeps
-    parties: tuple[str, ...] = field(default=(), repr=False)  # what alerted, as `panel field hash`
+    parties: tuple[str, ...] = field(default=(), repr=False)  # what alerted, as `panel field hash`, and then any sensor
     panel: str = field(default="", repr=False)  # the one whose votes these are
     picture: Picture | None = field(default=None, repr=False, compare=False)
     home: tuple[str, ...] = field(default=(), repr=False)  # the setting under which its selectors hold
     culprits: tuple[str, ...] = field(default=(), repr=False)  # the attackers whose addresses cannot be forged
+    sensor: str = ""  # the one that saw it, if that was given a name
+
+    @property
+    def subject(self) -> str | None:
+        """The host by which another sensor would know it: the outside one if there is one, and else the source."""
+        return (self.target or self.source) if self.direction == "outbound" else (self.source or self.target)
 
     @property
     def because(self) -> str:

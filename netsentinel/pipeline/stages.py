@@ -13,15 +13,13 @@ from netsentinel.scoring.scorer import Scored, Scorer
 from netsentinel.settings.model import Settings
 from netsentinel.support.threads import ahead
 
-SENSOR = "netsentinel"
-
 
 class Pipeline:
     """Give it a batch at a time with `feed`, or a whole source with `run`. The results are the same."""
 
     KEPT = ("scorer", "tracker")
 
-    def __init__(self, behaviours: Sequence[Behaviour], settings: Settings, sensor: str = SENSOR) -> None:
+    def __init__(self, behaviours: Sequence[Behaviour], settings: Settings, sensor: str = "") -> None:
         self.scorer = Scorer(behaviours, settings)
         self.tracker = Tracker(self.scorer, sensor)
 
