@@ -1,4 +1,14 @@
-"""Timing our detectors and their authors' programs in the same way."""
+"""Timing our detectors and their authors' programs in the same way.
+
+Their programs are in the repositories of GitHub's Stream-AD. Build each with `g++ -O3 -march=native -std=c++17`, and
+put them in one folder under these names:
+
+    midas, midas-r, midas-f  MIDAS's example/Demo.cpp, with its line for NormalCore, RelationalCore or FilteringCore
+                             enabled, and -Isrc -Iutil -DSOLUTION_DIR='"../"'
+    anograph                 AnoGraph's code/*.cpp, with -include algorithm -include limits
+    mstream                  MStream's mstream/*.cpp
+    memstream.py             A copy of MemStream's code/memstream.py, which needs scipy, scikit-learn and matplotlib
+"""
 
 import re
 import subprocess
@@ -6,7 +16,7 @@ import time
 
 import polars as pl
 
-PROGRAMS = ("midas", "midas-r", "midas-f", "anograph", "mstream", "memstream.py")  # see docs/edge-detectors.md
+PROGRAMS = ("midas", "midas-r", "midas-f", "anograph", "mstream", "memstream.py")
 RUNS = 3
 LONG_RUN = 5  # seconds: a program that takes longer is timed once
 

@@ -40,7 +40,8 @@ def maximise_consensus(
 
     `alpha` holds each group to its prior. A label counts as `beta` votes on its own record, whose weight is multiplied
     by `label_weight`. In the paper `alpha` is 2 and `label_weight` 1; here, unless given, both grow with the total
-    weight, or else in a large table every score would be close to every other.
+    weight, or else in a large table every score would be close to every other: `alpha` is a tenth of it, and a typical
+    labelled record weighs a quarter of `alpha`. `beta` is 10 for each detector.
 
     >>> votes = [[1, 0], [0, 0], [1, 0], [1, 1], [0, 1], [0, 1], [0, 0], [0, 0]]
     >>> maximise_consensus(votes, alpha=2).scores.round(2).tolist()
@@ -79,8 +80,9 @@ def maximise_consensus(
 class IncrementalConsensus:
     """Scores a stream of votes while it learns from them, in constant memory. Batch size changes nothing.
 
-    It solves afresh at least every `interval` records, and then fades the past to `memory` of weight; `math.inf`
-    forgets nothing. A score is u, rescaled so that it is 0 when every vote cast is quiet and 1 when every one fired.
+    It solves afresh at intervals that double from 250 records up to `interval`, and each time fades the past to
+    `memory` of weight. `interval=1, memory=math.inf` is the paper's form, except that a record is scored before it is
+    learned from. A score is u, rescaled so that it is 0 when every vote cast is quiet and 1 when every one fired.
 
     >>> consensus = IncrementalConsensus(detectors=3, interval=10)
     >>> _ = consensus.update([[1, 1, 0], [0, 0, 1], [0, 0, 0], [0, 0, 1], [0, 0, 0]] * 20)
@@ -109,7 +111,11 @@ class IncrementalConsensus:
         return self._consensus.score(_levels(votes, self._detectors))
 
     def teach(self, votes: ArrayLike, labels: ArrayLike) -> None:
-        """Replace all the labels, at once. They never fade."""
+        """Replace all the labels, at once; to undo one, teach without it. They never fade.
+
+        A benign label never raises the score of records that vote like it, nor does a malicious one lower it. Labels
+        may be wrong, so a vote keeps at least a quarter of the weight that it has without them.
+        """
         levels = _levels(votes, self._detectors)
         labels = _labels(labels, levels.shape[1])
         self._consensus.teach(levels[:, labels != ABSTAIN], labels[labels != ABSTAIN] == 1)

@@ -38,7 +38,7 @@ def _matrix(values: ArrayLike | None, name: str, rows: int) -> Array:
 class Records:
     """Rows of finite numbers and of integer categories, each with a tick. Either matrix may be None.
 
-    A row's weight, from 0 to 1, is the chance that a detector with a memory learns from it.
+    A row's weight, from 0 to 1, is the chance that a detector with a memory learns from it, once that is full.
     """
 
     def __init__(

@@ -133,9 +133,12 @@ class AnoGraph(Detector[Edges]):
     """Finds the densest block in each window of `window` ticks, by peeling off the lightest rows and columns.
 
     It sees floods, scans and groups of hosts that all talk to each other. It has no notion of what is usual, finds
-    one block a window, and can fall short of the densest. `score_windows` is the paper's method. `score`, which may
-    not look ahead, is ours: it searches again as the window grows, and gives an edge the density of the latest block
-    if it lies in it, or else the count in its own cell. `dense_block` is ours too, and remembers up to `pairs` pairs.
+    one block a window, and can fall short of the densest: below half of it, with one heavy row beside a slightly
+    heavier diagonal. A window starts at each multiple of `window`.
+
+    `score_windows` is the paper's method. `score`, which may not look ahead, is ours: it searches again as the window
+    grows, and gives an edge the density of the latest block if it lies in it, or else the count in its own cell. So
+    scores climb through a window, and start again with the next. `dense_block` is ours too.
 
     >>> src, dst = np.r_[100:160, np.tile([1, 2, 3], 90)], np.r_[200:260, np.tile(np.repeat([4, 5, 6], 3), 30)]
     >>> edges = Edges(src, dst, np.r_[0:60, np.full(270, 59)])  # strays, then three hosts on three
@@ -181,7 +184,11 @@ class AnoGraph(Detector[Edges]):
         return Windows(np.array(first_edges, np.int64), np.array(densities))
 
     def dense_block(self) -> DenseBlock:
-        """The paper's score for the window that `score` has reached, and the hosts that make it so."""
+        """The paper's score for the window that `score` has reached, and the hosts that make it so.
+
+        Only `pairs` pairs are remembered, so a flood from many sources yields its victim and a sample of the sources.
+        A bystander that collides with the block in every matrix is named too.
+        """
         window, matrices = self._window[0], self._matrices.copy()  # searching the originals would change later scores
         density = _search(window, matrices)
         pairs = self._pairs[(self._pairs["window"] == window["number"]) & (self._pairs["votes"] > 0)]

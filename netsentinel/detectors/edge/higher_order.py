@@ -1,5 +1,6 @@
 """The higher-order sketch: matrices in which a source hashes to a row and a destination to a column, so that a dense
-subgraph makes a dense block.
+subgraph makes a dense block. A block's density is its sum over the root of its area, and a score is the least over
+the matrices.
 
 Rows and columns are both *lines*, on two *sides*, and the code treats them alike. A matrix is stored once for each
 side, which makes every line contiguous and lets the loops over it vectorise.

@@ -103,9 +103,11 @@ class GuaranteedMidas(KernelDetector):
     """MIDAS as a yes or no, which on a stream of steady rates flags under `false_positives` of the edges.
 
     The sketch is sized to overcount a pair by at most `count_error` of the tick's edges so far, and that much is
-    taken off before scoring. So a pair with a smaller share of the tick is never flagged. The bound rests on the
-    chi-squared approximation: it fails for pairs that average under about five edges a tick, and real traffic is
-    seldom steady.
+    taken off before scoring. So a pair with a smaller share of the tick is never flagged.
+
+    The bound rests on the chi-squared approximation, which needs about five edges a pair in a tick, or a tick so busy
+    that what is taken off absorbs one edge. In a thin stream of rare pairs nearly every edge is flagged: choose longer
+    ticks. Real traffic is seldom steady, so rank its scores instead.
 
     >>> tick = np.r_[np.repeat(np.r_[1:101], 10), np.full(30, 101)]  # ten edges a tick, then thirty
     >>> flags = GuaranteedMidas(false_positives=0.01).flag(Edges(np.zeros(1030, int), np.ones(1030, int), tick))

@@ -57,7 +57,8 @@ def fit_encoder(
 
     The last two need torch, and the bottleneck needs `labels`, true for an anomalous row. For MemStream on records
     with categories, fit to `one_hot(records)`. For MStream, fit to the numbers alone. Unlike the papers, a training
-    step sees at most 256 rows, drawn at random, so a large set takes no longer than a small one.
+    step sees at most 256 rows, drawn at random, so a large set takes no longer than a small one. A fit can differ in
+    its last digits between machines.
 
     >>> line = np.outer(np.arange(5), [1, 10])
     >>> fit_encoder("pca", line, width=1).encode([[2, 20], [4, 40]]).round(2).tolist()

@@ -23,7 +23,11 @@ class MemStream(Detector[Records]):
     The score is the L1 distance from a record's code to the nearest in `memory`, or to the nearest `neighbours`,
     each weighing `gamma` times the one before. A record that scores at most beta takes the place that `replacement`
     chooses: `fifo`, `lru`, `random` or `none`. It sees lone oddities and follows drift. It misses an attack made of
-    ordinary records, and gets used to one that lasts. Give it the logarithms of heavy-tailed numbers.
+    ordinary records, and gets used to one that lasts, which low `weights` for its records slow down.
+
+    Give it the logarithms of heavy-tailed numbers. If the first records are far wider than the rest, everything looks
+    like a repeat: ranks still hold, but the memory takes up to twice its size in ticks to recover. A record's time
+    goes with `memory` times the code's width, and with the square of the number of features.
 
     `encoder` is a fitted `Encoder`, or a kind to fit once the memory is full: `identity`, `pca`, or with torch
     `autoencoder`, making codes of `width` numbers. It is fitted to the memory again every `retrain_every` records.
