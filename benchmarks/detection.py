@@ -1,6 +1,6 @@
 """How well the default settings detect, and how quiet they are, on the shared labelled data. It takes minutes.
 
-Prints the tables of docs/detection.md. `tools/grade` in the shared folder does the grading.
+Prints tables for docs/results.md. `tools/grade` in the shared folder does the grading.
 """
 
 import functools

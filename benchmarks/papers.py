@@ -1,6 +1,6 @@
 """Reproduce the papers' tables; and, given the authors' programs, time ours beside them.
 
-Prints the tables of docs/edge-detectors.md and docs/record-detectors.md. Fitting the encoders needs torch.
+Prints tables for docs/results.md. Fitting the encoders needs torch.
 """
 
 import argparse
@@ -16,7 +16,7 @@ from peers import PROGRAMS
 def peers_folder(name):
     folder = Path(name).resolve()
     if missing := [program for program in PROGRAMS if not (folder / program).is_file()]:
-        raise argparse.ArgumentTypeError(f"{name} lacks {', '.join(missing)}; see docs/edge-detectors.md")
+        raise argparse.ArgumentTypeError(f"{name} lacks {', '.join(missing)}; see benchmarks/peers.py")
     return folder
 
 

@@ -1,5 +1,5 @@
 # Settings for netsentinel-tap.service. Install as /etc/netsentinel/settings.yaml.
-# docs/deploying.md explains `sensor`, and docs/settings.md the rest.
+# docs/deploying.md explains `sensor`, and docs/tuning.md the rest.
 
 sensor:
   interfaces: [eth1]

@@ -185,7 +185,7 @@ def test_time_goes_on_after_the_clock_steps_back(lab):
     assert (result.intake.flows, result.incidents, result.intake.first) == (1501, [], START * SECOND)
 
 
-# docs/captures.md gives the reasons.
+# docs/results.md gives the reasons.
 UNLIKE_ZEEK = ("gre-aruba-amsdu", "sasl-signed-clear", "misordered-ntp")
 COMPARED = (
     "id.orig_h", "id.orig_p", "id.resp_h", "id.resp_p", "proto", "duration", "orig_bytes", "resp_bytes", "conn_state",

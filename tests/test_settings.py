@@ -138,7 +138,7 @@ def test_an_expired_entry_is_a_warning(analyzed, config):
 
 
 def test_the_manuals_example_is_valid(config, tmp_path):
-    manual = (Path(__file__).parents[1] / "docs" / "settings.md").read_text()
+    manual = (Path(__file__).parents[1] / "docs" / "tuning.md").read_text()
     config.write_text(manual.split("```yaml\n")[1].split("```")[0])
     (tmp_path / "my-rules").mkdir()
     (tmp_path / "my-rules" / "probing.yaml").write_text(OWN_RULE)

@@ -79,7 +79,7 @@ class CaptureReader:
         if unreadable := skipped.pop(str(Fate.UNSUPPORTED_LINK_TYPE), 0):
             others = ", ".join(map(link_name, sorted(self._link_types - LINKS.keys())))
             if self._link_types.isdisjoint(LINKS):
-                raise NetSentinelError(f"link type {others} is not supported; docs/captures.md lists those that are")
+                raise NetSentinelError(f"link type {others} is not supported; docs/inputs.md lists those that are")
             skipped[f"unsupported link type {others}"] = unreadable
         self.intake.skipped += skipped
 

@@ -1,4 +1,4 @@
-"""The settings file. Everything in it is optional, and docs/settings.md explains it to users."""
+"""The settings file. Everything in it is optional, and docs/tuning.md explains it to users."""
 
 from pathlib import Path
 from typing import Any, Literal, TypeAlias
