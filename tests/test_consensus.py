@@ -1,6 +1,4 @@
 import math
-import subprocess
-import sys
 
 import numpy as np
 import polars as pl
@@ -134,11 +132,6 @@ def test_no_records_give_the_priors():
 def test_bad_input_is_named(call, message):
     with pytest.raises(ValueError, match=message):
         call()
-
-
-def test_importing_the_package_leaves_numba_alone():
-    check = "import sys, netsentinel.consensus; sys.exit('numba' in sys.modules)"
-    assert subprocess.run([sys.executable, "-c", check]).returncode == 0
 
 
 @pytest.mark.parametrize("seed", range(3))

@@ -13,11 +13,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from netsentinel.compiled import Array
+from netsentinel.consensus.arguments import as_labels, as_levels, as_weights, positive
 from netsentinel.consensus.model import ABSTAIN, LABEL_WEIGHT, MEMORY, Consensus, Ladder, alpha_for
 from netsentinel.consensus.schedule import LONGEST
 from netsentinel.consensus.trust import Trust
-
-__all__ = ["IncrementalConsensus", "Solution", "Trust", "maximise_consensus"]
 
 MAX_DETECTORS = 1000  # memory grows with the square, and a solve with the cube
 
@@ -50,15 +49,15 @@ def maximise_consensus(
     >>> maximise_consensus(votes, labels, alpha=2).scores.round(2).tolist()
     [0.96, 0.21, 0.55, 0.79, 0.04, 0.45, 0.21, 0.21]
     """
-    levels = _levels(votes)
+    levels = as_levels(votes)
     detectors, records = levels.shape
-    weights = _weights(weights, records)
-    labels = np.full(records, ABSTAIN) if labels is None else _labels(labels, records)
-    alpha = alpha_for(weights.sum()) if alpha is None else _positive(alpha, "alpha")
-    beta = 10.0 * detectors if beta is None else _positive(beta, "beta")
+    weights = as_weights(weights, records)
+    labels = np.full(records, ABSTAIN) if labels is None else as_labels(labels, records)
+    alpha = alpha_for(weights.sum()) if alpha is None else positive(alpha, "alpha")
+    beta = 10.0 * detectors if beta is None else positive(beta, "beta")
     if label_weight is None:
         label_weight = LABEL_WEIGHT * alpha * records / weights.sum() if weights.any() else 1.0
-    label_weight, labelled = _positive(label_weight, "label_weight"), labels != ABSTAIN
+    label_weight, labelled = positive(label_weight, "label_weight"), labels != ABSTAIN
 
     consensus = Consensus(_ladders(detectors), memory=math.inf)
     consensus.update(levels, weights * ~labelled)
@@ -103,12 +102,12 @@ class IncrementalConsensus:
 
     def update(self, votes: ArrayLike, weights: ArrayLike = 1) -> Array:
         """A score for each record, from those before it."""
-        levels = _levels(votes, self._detectors)
-        return self._consensus.update(levels, _weights(weights, levels.shape[1]))
+        levels = as_levels(votes, self._detectors)
+        return self._consensus.update(levels, as_weights(weights, levels.shape[1]))
 
     def score(self, votes: ArrayLike) -> Array:
         """Scores without learning."""
-        return self._consensus.score(_levels(votes, self._detectors))
+        return self._consensus.score(as_levels(votes, self._detectors))
 
     def teach(self, votes: ArrayLike, labels: ArrayLike) -> None:
         """Replace all the labels, at once; to undo one, teach without it. They never fade.
@@ -116,8 +115,8 @@ class IncrementalConsensus:
         A benign label never raises the score of records that vote like it, nor does a malicious one lower it. Labels
         may be wrong, so a vote keeps at least a quarter of the weight that it has without them.
         """
-        levels = _levels(votes, self._detectors)
-        labels = _labels(labels, levels.shape[1])
+        levels = as_levels(votes, self._detectors)
+        labels = as_labels(labels, levels.shape[1])
         self._consensus.teach(levels[:, labels != ABSTAIN], labels[labels != ABSTAIN] == 1)
 
     def refresh(self) -> None:
@@ -141,55 +140,3 @@ def _ladders(detectors: int) -> list[Ladder]:
     if not isinstance(detectors, int | np.integer) or not 1 <= detectors <= MAX_DETECTORS:
         raise ValueError(f"there must be from 1 to {MAX_DETECTORS} detectors, one to a column, not {detectors}")
     return [Ladder(rungs=1)] * detectors
-
-
-def _numbers(values: ArrayLike, name: str) -> Array:
-    """What is None or masked becomes NaN. Small types stay small, since a matrix of votes can be large."""
-    try:
-        array = np.asanyarray(values)
-        if array.dtype.kind not in "biuf" or np.ma.isMaskedArray(array):
-            array = np.ma.filled(array.astype(float), np.nan)
-    except (TypeError, ValueError) as error:
-        raise ValueError(f"{name} must be a regular array of numbers or booleans: {error}") from None
-    return np.asarray(array)
-
-
-def _choices(values: Array, name: str) -> Array:
-    yes, no = values == 1, values == 0
-    wrong = ~(yes | no | np.isnan(values))
-    if wrong.any():
-        place = np.unravel_index(wrong.argmax(), wrong.shape)
-        raise ValueError(f"{name} must be 0, 1, None or NaN, but {name}{list(map(int, place))} is {values[place]}")
-    return np.where(yes | no, yes, np.int8(ABSTAIN))
-
-
-def _levels(votes: ArrayLike, detectors: int | None = None) -> Array:
-    """[detector, record], as a `Consensus` takes them."""
-    array = _numbers(votes, "votes")
-    if detectors and array.shape == (0,):
-        array = array.reshape(0, detectors)
-    if array.ndim != 2 or detectors not in (None, array.shape[1]):
-        raise ValueError(f"votes must have the shape (records, {detectors or 'detectors'}), not {array.shape}")
-    return np.ascontiguousarray(_choices(array, "votes").T)
-
-
-def _labels(labels: ArrayLike, records: int) -> Array:
-    array = _numbers(labels, "labels")
-    if array.shape != (records,):
-        raise ValueError(f"labels must have the shape {(records,)}, one for each record, not {array.shape}")
-    return _choices(array, "labels")
-
-
-def _weights(weights: ArrayLike, records: int) -> Array:
-    array = _numbers(weights, "weights")
-    if array.shape not in ((), (records,)):
-        raise ValueError(f"weights must have the shape {(records,)}, one for each record, not {array.shape}")
-    if not (np.isfinite(array) & (array >= 0)).all():
-        raise ValueError("weights must be finite, and none below 0")
-    return np.full(records, array, np.float64)
-
-
-def _positive(value: float, name: str) -> float:
-    if not 0 < value < math.inf:
-        raise ValueError(f"{name} must be finite and above 0, not {value}")
-    return float(value)

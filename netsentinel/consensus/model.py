@@ -20,8 +20,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from netsentinel.compiled import Array, helper, kernel, record_type
-from netsentinel.compiled.hashing import hash_rows, mix, pick
+from netsentinel.compiled import Array
+from netsentinel.compiled.hashing import hash_rows
+from netsentinel.consensus.ballots import PATTERN, PATTERNS, STANDING, Ballots, count_ballots, score_members, settle_all
 from netsentinel.consensus.schedule import LONGEST, Schedule
 from netsentinel.consensus.trust import Trust, mean_correlations, share
 
@@ -33,85 +34,12 @@ MEMORY = 100_000  # weight; older records fade once there is more
 LABEL_WEIGHT = 0.25  # of alpha, so that a label counts as much after millions of records as before any
 MIN_KEPT = 0.25  # of a vote's margin, whatever the labels say: they may be wrong
 
-# What a ladder at some level brings: its votes, the margins of those that fired, and the margins of them all.
-STANDING = record_type(votes="f8", fired="f8", possible="f8")
-PATTERN = record_type(key="i8", weight="f8", votes="f8", score="f8")
-PATTERNS = 1024
-
 
 class Ladder(NamedTuple):
     """Votes that fire in order, so that one number tells them all: the level, which is how many fired."""
 
     rungs: int
     say: float = 1.0  # how many votes each rung counts as
-
-
-class Ballots(NamedTuple):
-    """Most records vote as some recent one did, so each pattern of votes is scored, and added up, once."""
-
-    patterns: Array
-    members: Array  # [pattern, ladder]: the ladder's standing in it
-    firsts: Array  # each ladder's standing at level 0
-    standings: Array
-    overlap: Array  # the lower triangle of A' diag(w / d) A, with standings in place of groups
-
-
-@helper
-def _settle(ballots: Ballots, slot: int) -> None:
-    """Move a pattern's weight into the overlap."""
-    pattern, members = ballots.patterns[slot], ballots.members[slot]
-    if pattern.weight and pattern.votes:
-        for ladder in range(len(members)):
-            for other in range(ladder + 1):
-                ballots.overlap[members[ladder], members[other]] += pattern.weight / pattern.votes
-    pattern.weight = 0
-
-
-@kernel
-def _settle_all(ballots: Ballots) -> None:
-    for slot in range(len(ballots.patterns)):
-        _settle(ballots, slot)
-
-
-@helper
-def _tally(standings: Array, members: Array) -> tuple[float, float]:
-    """A record's number of votes, and its score."""
-    votes = fired = possible = 0.0
-    for member in members:
-        standing = standings[member]
-        votes, fired, possible = votes + standing.votes, fired + standing.fired, possible + standing.possible
-    return votes, fired / possible if votes else 0.0
-
-
-@kernel
-def _score(standings: Array, members: Array, scores: Array) -> None:
-    for row in range(len(scores)):
-        scores[row] = _tally(standings, members[row])[1]
-
-
-@helper
-def _learn_pattern(ballots: Ballots, slot: int, levels: Array, key: int) -> None:
-    for ladder in range(len(levels)):
-        ballots.members[slot, ladder] = ballots.firsts[ladder] + levels[ladder]
-    pattern = ballots.patterns[slot]
-    pattern.key = key
-    pattern.votes, pattern.score = _tally(ballots.standings, ballots.members[slot])
-
-
-@kernel
-def _update(ballots: Ballots, levels: Array, salts: Array, weights: Array, scores: Array) -> None:
-    for row in range(len(scores)):
-        summed = 0
-        for ladder in range(len(levels)):
-            summed += salts[ladder] * levels[ladder, row]
-        key = mix(0, summed) | 1
-        slot = pick(key, len(ballots.patterns))
-        pattern = ballots.patterns[slot]
-        if pattern.key != key:
-            _settle(ballots, slot)
-            _learn_pattern(ballots, slot, levels[:, row], key)
-        pattern.weight += weights[row]
-        scores[row] = pattern.score
 
 
 class Consensus:
@@ -152,7 +80,7 @@ class Consensus:
         scores = np.empty(len(weights))
         for rows, refresh in self._schedule.split(len(weights)):
             some = np.ascontiguousarray(levels[:, rows], np.int8)
-            _update(self._ballots, some, self._salts, weights[rows], scores[rows])
+            count_ballots(self._ballots, some, self._salts, weights[rows], scores[rows])
             if refresh:
                 self.refresh()
         return scores
@@ -213,7 +141,7 @@ class Consensus:
         return np.diag(sizes) - shared, priors
 
     def refresh(self) -> None:
-        _settle_all(self._ballots)
+        settle_all(self._ballots)
         # Each record added w / d to its standings' own cells, whose votes sum to d.
         weight = float(self._overlap.diagonal() @ self._standings["votes"])
         if weight > self._memory:
@@ -250,13 +178,13 @@ class Consensus:
 
     def _scores_of(self, members: Array) -> Array:
         scores = np.empty(len(members))
-        _score(self._standings, members, scores)
+        score_members(self._standings, members, scores)
         return scores
 
     def _settled(self) -> Array:
         """The overlap, up to date. It is a copy, so that looking cannot change how later sums are rounded."""
         copy = self._ballots._replace(patterns=self._ballots.patterns.copy(), overlap=self._overlap.copy())
-        _settle_all(copy)
+        settle_all(copy)
         return copy.overlap
 
 
