@@ -75,9 +75,7 @@ def _plain(column: pl.Series) -> pl.Series:
 
 
 def _csv(data: bytes) -> Table:
-    text = data.decode("utf-8-sig")
-    if "\r" in text:
-        text = text.replace("\r\n", "\n").replace("\r", "\n")
+    text = io.TextIOWrapper(io.BytesIO(data), "utf-8-sig").read()
     separator, first, width, header = find_layout(text)
     body = "".join(text.split("\n", first)[first:])
     frame = _cells(ALIGNING_SPACES.sub("", body) if separator == " " else body, separator, first, width)

@@ -12,8 +12,9 @@ from netsentinel.detectors import AnoGraph, Edges, Encoder, Records, fit_encoder
 from netsentinel.detectors.catalogue import EDGE_DETECTORS, checked_settings, make_detector
 from netsentinel.detectors.encoders.encoder import KINDS
 from netsentinel.support.errors import NetSentinelError
+from netsentinel.tables.features import MAX_LEVELS
 from netsentinel.tables.metrics import average_precision, roc_auc
-from netsentinel.tables.streams import MAX_LEVELS, Reading
+from netsentinel.tables.streams import Reading
 
 FIRST_RECORDS = 256  # that MStream's paper fits its encoders to
 ANOMALOUS_WINDOW = 50  # attack edges, in AnoGraph's paper

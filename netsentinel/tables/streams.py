@@ -11,6 +11,7 @@ from netsentinel.detectors import Edges, Records
 from netsentinel.support.errors import NetSentinelError
 from netsentinel.support.stream import Stream
 from netsentinel.tables import values
+from netsentinel.tables.features import column_of, select
 from netsentinel.tables.read import Table, read_table
 
 EDGE_COLUMNS = {
@@ -19,7 +20,6 @@ EDGE_COLUMNS = {
     "tick": ("tick", "time", "timestamp", "ts"),
 }
 ROWS_PER_TICK, MIN_TICKS = 1000, 100  # the papers' for KDD; a small table still needs a past to compare with
-MAX_LEVELS = 64  # one-hot columns for a text column
 
 
 def open_table(
@@ -55,7 +55,7 @@ class Reading:
     def features_for(self, fitted: Sequence[str], keep_text: bool) -> tuple[pl.DataFrame, pl.DataFrame]:
         """The features that an encoder was fitted to, in its order; and the text columns, if they are kept."""
         columns = self._columns.drop("tick", strict=False)
-        one_hot = {_column_of(feature, columns.columns) for feature in fitted if feature not in columns}
+        one_hot = {column_of(feature, columns.columns) for feature in fitted if feature not in columns}
         if not keep_text:
             columns = columns.select(name for name in columns.columns if name in fitted or name in one_hot)
         numeric, text = self._split(columns, [*self.text, *one_hot], fitted)
@@ -113,36 +113,6 @@ class Reading:
             first = self.table.place(int(late[0]))
             self.notes.append(("Late", f"{len(late):,}, first at {first}; each counted as in the latest tick so far"))
         return ticks
-
-
-def indicator_names(text: pl.DataFrame) -> list[str]:
-    """One-hot features, as "column=word", for the commonest words of each column."""
-    names = []
-    for column in text:
-        counts = values.words(column).alias("word").value_counts().sort("count", "word", descending=[True, False])
-        names += [f"{column.name}={word}" for word in counts["word"][:MAX_LEVELS]]
-    return names
-
-
-def _column_of(indicator: str, columns: Sequence[str]) -> str:
-    if not (found := [name for name in columns if indicator.startswith(f"{name}=")]):
-        raise NetSentinelError(f"the encoder was fitted to {indicator}, which this table lacks")
-    return max(found, key=len)
-
-
-def select(features: Sequence[str], numeric: pl.DataFrame, text: pl.DataFrame) -> pl.DataFrame:
-    """The features that an encoder names, in its order."""
-    words = {column.name: values.words(column) for column in text}
-
-    def column(feature: str) -> pl.Series:
-        if feature in numeric:
-            return numeric[feature]
-        if feature in text:
-            raise NetSentinelError(f"the encoder was fitted to {feature} as numbers, and here it is text")
-        name = _column_of(feature, text.columns)
-        return (words[name] == feature.removeprefix(f"{name}=")).cast(pl.Float64).alias(feature)
-
-    return pl.DataFrame([column(feature) for feature in features])
 
 
 def _listed(names: Sequence[str]) -> str:

@@ -11,7 +11,8 @@ from netsentinel.detectors.encoders.fitting import MAX_FEATURES
 from netsentinel.detectors.on_flows import LEARNED
 from netsentinel.flows.source import Source
 from netsentinel.support.errors import NetSentinelError
-from netsentinel.tables.streams import Reading, indicator_names, select
+from netsentinel.tables.features import indicator_names, select
+from netsentinel.tables.streams import Reading
 
 SAMPLE = 2048  # rows; the largest memory in MemStream's paper
 

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 
 from netsentinel.compiled import Array
 from netsentinel.detectors.encoders.layer import ACTIVATIONS, FARTHEST, Layer, encode_rows, new_layer
-from netsentinel.support.errors import NetSentinelError, printable
+from netsentinel.support.errors import NetSentinelError, explaining_os_errors, printable
 
 KINDS = ("identity", "pca", "bottleneck", "autoencoder")
 FORMAT_KEY, FORMAT = "netsentinel_encoder", 1
@@ -87,10 +87,8 @@ class Encoder:
     @classmethod
     def load(cls, path: Path | str) -> Self:
         name = printable(str(path))
-        try:
+        with explaining_os_errors(name):
             file = Path(path).open("rb")  # noqa: SIM115
-        except OSError as error:
-            raise NetSentinelError(f"{name}: {str(error.strerror).lower()}") from None
         try:
             with file, np.lib.npyio.NpzFile(file, allow_pickle=False) as saved:
                 if FORMAT_KEY not in saved:
