@@ -5,6 +5,7 @@ import platform
 from pathlib import Path
 
 SHARED = Path(os.environ.get("NETSENTINEL_SHARED", Path(__file__).parents[2] / "shared"))
+SAMPLE = Path(__file__).parents[1] / "pcaps" / "office.pcap.gz"
 
 
 def machine():

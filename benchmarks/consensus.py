@@ -6,7 +6,7 @@ import time
 
 import numpy as np
 from common import machine, print_table
-from record_sets import thinned_kdd
+from published.record_sets import thinned_kdd
 
 from netsentinel.consensus import IncrementalConsensus, maximise_consensus
 from netsentinel.detectors import Subspace

@@ -12,8 +12,8 @@ from pathlib import Path
 
 import numpy as np
 import polars as pl
-from common import SHARED, machine, print_table
-from pipeline import NETSENTINEL, SAMPLE, make_load
+from common import SAMPLE, SHARED, machine, print_table
+from processes import NETSENTINEL, make_load
 
 from netsentinel.detectors.activity import Activity
 from netsentinel.detectors.on_flows import LEARNED, make_learned

@@ -14,7 +14,7 @@ from datetime import date, timedelta
 from pathlib import Path
 
 from common import SHARED, machine, print_table
-from pipeline import NETSENTINEL, median, run
+from processes import NETSENTINEL, median, run
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 import logbook

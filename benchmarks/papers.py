@@ -6,17 +6,15 @@ Prints tables for docs/results.md. Fitting the encoders needs torch.
 import argparse
 from pathlib import Path
 
-import edge_detectors
-import record_accuracy
-import record_speed
 from common import machine
-from peers import PROGRAMS
+from published import edge_detectors, record_accuracy, record_speed
+from published.peers import PROGRAMS
 
 
 def peers_folder(name):
     folder = Path(name).resolve()
     if missing := [program for program in PROGRAMS if not (folder / program).is_file()]:
-        raise argparse.ArgumentTypeError(f"{name} lacks {', '.join(missing)}; see benchmarks/peers.py")
+        raise argparse.ArgumentTypeError(f"{name} lacks {', '.join(missing)}; see benchmarks/published/peers.py")
     return folder
 
 

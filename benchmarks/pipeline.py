@@ -4,24 +4,17 @@ Needs nfpcapd (Debian's nfdump), suricata, GNU time, the shared folder, and 12 G
 """
 
 import argparse
-import json
 import os
 import re
 import shutil
-import statistics
-import subprocess
-import sys
 import tempfile
-import time
 from pathlib import Path
-from typing import NamedTuple
 
 import polars as pl
-from common import SHARED, machine, print_table
+from common import SAMPLE, machine, print_table
+from processes import NETSENTINEL, make_load, median, run
 
 FAMILIES = {"midas", "anoedge", "anograph", "mstream", "memstream"}
-NETSENTINEL = [sys.executable, "-m", "netsentinel"]
-SAMPLE = Path(__file__).parents[1] / "pcaps" / "office.pcap.gz"
 FLOWS_ONLY = """%YAML 1.1
 ---
 outputs:
@@ -32,49 +25,19 @@ stream: {checksum-validation: no}
 """
 
 
-class Run(NamedTuple):
-    seconds: float
-    megabytes: float
-    printed: str
-
-
-def run(command, **settings):
-    """GNU time reads the peak memory: a child of ours would start from our own peak."""
-    start = time.perf_counter()
-    done = subprocess.run(["time", "-f", "\n%M", *command], capture_output=True, text=True, env=os.environ | settings)
-    seconds = time.perf_counter() - start
-    if done.returncode:
-        raise SystemExit(f"{command} failed:\n{done.stderr}")
-    return Run(seconds, int(done.stderr.split()[-1]) * 1024 / 1e6, done.stdout)
-
-
-def make_load(capture, *options):
-    return json.loads(subprocess.check_output([sys.executable, SHARED / "tools/make-load", *options, capture]))
-
-
 def fresh_run(name, capture, out):
     """With an empty output folder and the capture in the page cache."""
     shutil.rmtree(out, ignore_errors=True)
     out.mkdir()
-    (out / "suricata.yaml").write_text(FLOWS_ONLY)
+    settings = out / "suricata.yaml"
+    settings.write_text(FLOWS_ONLY)
     os.sync()
     with capture.open("rb", buffering=0) as file:
         while file.read(1 << 20):
             pass
     commands = {
         "nfpcapd": ["nfpcapd", "-r", capture, "-w", out],
-        "suricata": [
-            "suricata",
-            "-c",
-            out / "suricata.yaml",
-            "-r",
-            capture,
-            "-l",
-            out,
-            "-k",
-            "none",
-            "--disable-detection",
-        ],
+        "suricata": ["suricata", "-c", settings, "-r", capture, "-l", out, "-k", "none", "--disable-detection"],
         "netsentinel": [*NETSENTINEL, "analyze", capture, "-o", out],
     }
     return run(commands[name])
@@ -92,10 +55,6 @@ def check(ours, out, totals, alerts):
     assert {name.split("-")[0] for name in learned[1].split(", ")} == FAMILIES, learned[0]
     assert int(learned[2].replace(",", "")) == logged["flows"], learned[0]
     assert len((out / "eve.json").read_text().splitlines()) == alerts
-
-
-def median(runs):
-    return statistics.median(each.seconds for each in runs)
 
 
 def side_by_side(profile, folder, repeats):
@@ -121,11 +80,8 @@ def tenfold_flood(folder):
 
 def small_jobs(folder):
     analyze = [*NETSENTINEL, "analyze", SAMPLE, "-o", folder / "small"]
-    yield (
-        "first run, which compiles",
-        f"{run(analyze, NUMBA_CACHE_DIR=str(folder / 'cache')).seconds:.1f} s",
-        "under 45 s",
-    )
+    first = run(analyze, NUMBA_CACHE_DIR=str(folder / "cache"))
+    yield "first run, which compiles", f"{first.seconds:.1f} s", "under 45 s"
     run(analyze)
     yield "the sample capture", f"{median(run(analyze) for _ in range(5)):.2f} s", "under 1.5 s"
     yield "`--help`", f"{median(run([*NETSENTINEL, '--help']) for _ in range(5)):.2f} s", "under 0.3 s"

@@ -16,13 +16,13 @@ import urllib.request
 from dataclasses import replace
 from pathlib import Path
 
-from common import machine, print_table
+from common import SAMPLE, machine, print_table
+from processes import NETSENTINEL
 
 from netsentinel import analyze
 from netsentinel.flows.records import DAY
 from netsentinel.store import Store
 
-SAMPLE = Path(__file__).parents[1] / "pcaps" / "office.pcap.gz"
 REPEATS, LABELS = 7, 200
 
 # A new process each time, since imports are most of a small report's cost.
@@ -95,7 +95,7 @@ def time_pages(state, count):
         "Detectors": "detectors",
         "Labels": "labels",
     }
-    command = [sys.executable, "-m", "netsentinel", "review", "--state", state]
+    command = [*NETSENTINEL, "review", "--state", state]
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True) as server:
         try:
             url = server.stdout.readline().split()[1]

@@ -9,10 +9,10 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 from common import SHARED, print_table
-from peers import compared, fastest, number_after, our_seconds, printed_by, write_inputs
 
 from netsentinel.detectors import AnoEdgeG, AnoEdgeL, AnoGraph, AnoGraphK, Edges, Midas, MidasF, MidasR
 from netsentinel.tables.metrics import roc_auc
+from published.peers import compared, fastest, number_after, our_seconds, printed_by, write_inputs
 
 SEEDS = range(5)
 WINDOW, ATTACK_EDGES = 30, 50  # the paper calls a window anomalous when it holds this many attack edges

@@ -4,10 +4,10 @@ import functools
 
 import numpy as np
 from common import print_table
-from record_sets import for_memstream, thinned_kdd
 
 from netsentinel.detectors import MemStream, MStream, Subspace, fit_encoder, one_hot
 from netsentinel.tables.metrics import average_precision, roc_auc
+from published.record_sets import for_memstream, thinned_kdd
 
 SEEDS = range(5)
 MEMSTREAM = {  # beta, memory, published ROC-AUC

@@ -7,12 +7,12 @@ from pathlib import Path
 
 import numpy as np
 from common import print_table
-from peers import compared, fastest, number_after, our_seconds, printed_by, write_inputs
-from record_accuracy import MSTREAM_KDD_DECAY, published_memstream, published_settings
-from record_sets import for_memstream, whole_kdd
 
 from netsentinel.detectors import MStream, one_hot
 from netsentinel.tables.metrics import roc_auc
+from published.peers import compared, fastest, number_after, our_seconds, printed_by, write_inputs
+from published.record_accuracy import MSTREAM_KDD_DECAY, published_memstream, published_settings
+from published.record_sets import for_memstream, whole_kdd
 
 # The authors' MemStream reports no time, so this runs it unchanged and times its one pass over its DataLoader.
 STOPWATCH = """
