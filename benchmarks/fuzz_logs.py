@@ -11,7 +11,7 @@ from pathlib import Path
 
 os.environ["NUMBA_BOUNDSCHECK"] = "1"
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
-from test_fuzz_logs import SEEDS, try_one
+from damaged_logs import SEEDS, try_one
 
 
 def fuzz(parser, seconds, first_seed):

@@ -94,6 +94,14 @@ def eve(rows):
     return lines(eve_flow(row, number) for number, row in enumerate(rows))
 
 
+def netflow(rows):
+    return lines(event for number, row in enumerate(rows) for event in eve_netflows(row, number))
+
+
+def alert(row, signature, **options):
+    return eve_event(row, "alert", alert={"signature": signature}, flow={"start": "no time"}, **options)
+
+
 def argus(rows):
     text = ARGUS_HEADER
     for row in rows:

@@ -5,8 +5,8 @@ import zipfile
 
 import numpy as np
 import pytest
+from attacks import ATTACKS
 from days import conn_log, noise, office
-from test_behaviours import ATTACKS
 
 from netsentinel import NetSentinelError
 from netsentinel.inputs import Inputs

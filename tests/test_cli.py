@@ -6,17 +6,12 @@ import subprocess
 import sys
 
 import pytest
-from click.testing import CliRunner
+from commands import run
 from traffic import SESSION, exchange, pcap, read_log, scan
 
-from netsentinel.cli import main
 from netsentinel.compiled import cache
 
 SCAN = pcap(scan(range(1, 501)))
-
-
-def run(*arguments):
-    return CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False)
 
 
 def test_the_readme_shows_what_the_sample_prints(sample, tmp_path, monkeypatch):

@@ -5,7 +5,6 @@ import gzip
 import struct
 import subprocess
 import sys
-from pathlib import Path
 
 import dpkt
 import numpy as np
@@ -301,7 +300,5 @@ def test_a_capture_played_twice_has_no_copies(lab):
     assert lab.analyze(pcap(packets * 2, sort=False)).intake.packets == 32
 
 
-def test_damage_never_reads_out_of_bounds():
-    subprocess.run(
-        [sys.executable, Path(__file__).parents[1] / "benchmarks/fuzz_captures.py", "--rounds=2"], check=True
-    )
+def test_damage_never_reads_out_of_bounds(pytestconfig):
+    subprocess.run([sys.executable, pytestconfig.rootpath / "benchmarks/fuzz_captures.py", "--rounds=2"], check=True)

@@ -4,9 +4,9 @@ import subprocess
 
 import dpkt
 import pytest
+from commands import run
 from frames import LINKS, TUNNELS, fragments, pcapng
 from receivers import program
-from test_cli import run
 from traffic import CLIENT, SERVER, SESSION, START, browsing, exchange, host, pcap, scan, udp
 
 from netsentinel import analyze

@@ -5,8 +5,8 @@ import sys
 import logbook
 import numpy as np
 import pytest
+from frames import pcapng
 from logbook import Reading, lines, rows_of, tsv, write, zeek_record
-from test_decode import pcapng
 from traffic import pcap, scan
 
 from netsentinel import NetSentinelError, analyze

@@ -5,7 +5,7 @@ import subprocess
 import sys
 
 import pytest
-from test_cli import run
+from commands import run
 from traffic import CLIENT, SERVER, exchange, host, pcap, read_log, scan
 
 from netsentinel import analyze

@@ -9,7 +9,8 @@ import subprocess
 import logbook
 import numpy as np
 import pytest
-from logbook import Reading, eve_event, eve_flow, eve_netflows, lines, rows_of, tsv, write, zeek_record
+from logbook import Reading, alert, eve_flow, lines, netflow, rows_of, tsv, write, zeek_record
+from name_logs import NAME_LOGS, WEB
 from traffic import CLIENT, SERVER, SESSION, exchange, udp
 
 from netsentinel import NetSentinelError, analyze
@@ -29,10 +30,6 @@ def rows(lab):
     traffic += [(7.1, udp(SERVER, 7000, CLIENT, 998)), (8, udp("2001:db8::1", 999, "2001:db8::2", 7000))]
     lab.analyze(traffic)
     return sorted(rows_of((lab.out / "conn.log").read_text()), key=lambda row: row["ts"])
-
-
-def netflow(rows):
-    return lines(event for number, row in enumerate(rows) for event in eve_netflows(row, number))
 
 
 @pytest.mark.parametrize("spell", [logbook.eve, netflow, logbook.argus])
@@ -59,10 +56,6 @@ def test_a_port_that_is_used_again_makes_a_new_flow(lab, rows):
     again = [rows[0] | {"ts": str(1700000000 + time)} for time in (0, 0.5, 9)]
     for spell in (netflow, logbook.eve):
         assert len(Reading(write(lab.input, spell(again) * 2)).flows) == 3
-
-
-def alert(row, signature, **options):
-    return eve_event(row, "alert", alert={"signature": signature}, flow={"start": "no time"}, **options)
 
 
 @pytest.mark.parametrize("spell", [logbook.eve, netflow, tsv])
@@ -107,49 +100,6 @@ def test_argus_as_ra_prints_it(lab):
     assert read.flows[["outcome", "packets", "bytes"]].tolist() == [(0, 5, 500), (2, 1, 60), (4, 1, 56)]
     with pytest.raises(NetSentinelError, match="StartTime is not a date with a time; use ra"):
         Reading(write(lab.input, text.replace("170000000", "17:20:3")))
-
-
-ASKING = {"ts": "1700000000.5", "id.orig_h": CLIENT, "id.orig_p": "5000", "id.resp_h": SERVER, "id.resp_p": "53"}
-WEB = ASKING | {"ts": "1700000001.5", "id.resp_p": "8080"}
-ZEEK_NAMES = [
-    [
-        ASKING
-        | {"query": "WWW.Example.com", "qtype": "1", "rtt": "0.25", "answers": "cdn.example,192.0.2.7,2001:db8::7"},
-        ASKING | {"id.resp_p": "5353", "query": "printer.local", "qtype": "1", "rtt": "-", "answers": "10.0.0.3"},
-    ],
-    [WEB | {"server_name": "a\\x09b.example"}, WEB | {"server_name": "-"}],
-    [WEB | {"ts": "1700000002.5", "trans_depth": "1", "host": "example.org:8080"}],
-]
-QUESTION = {"rrname": "WWW.Example.com", "rrtype": "A"}
-ADDRESSES = ["192.0.2.7", "2001:0db8:0000:0000:0000:0000:0000:0007"]
-ANSWERS = [{"rrname": "cdn.example", "ttl": 0, "rdata": data} for data in ("cdn.example", *ADDRESSES)]
-
-
-def eve_names(question, *answers, turned=False):
-    return lines(
-        [
-            eve_event(ASKING, "dns", dns=question),
-            *(eve_event(ASKING | {"ts": "1700000000.75"}, "dns", turned=turned, dns=each) for each in answers),
-            eve_event(WEB, "tls", tls={"sni": "a\tb.example"}),
-            eve_event(WEB | {"ts": "1700000002.5"}, "http", http={"hostname": "example.org"}),
-            eve_event(WEB, "fileinfo", http={"hostname": "example.org"}),
-        ]
-    )
-
-
-QUERY, ANSWER = QUESTION | {"type": "query"}, QUESTION | {"type": "answer"}
-NAME_LOGS = {
-    "zeek": "".join(map(tsv, ZEEK_NAMES)),
-    "zeek json": lines(zeek_record(row) for log in ZEEK_NAMES for row in log),
-    "eve 1": eve_names(QUERY, *(ANSWER | {"rdata": each} for each in ADDRESSES), turned=True),
-    "eve 2": eve_names(QUERY, ANSWER | {"answers": ANSWERS}),
-    "eve 2, grouped": eve_names(QUERY, ANSWER | {"grouped": {"CNAME": ["cdn.example"], "A": ADDRESSES}}),
-    "eve 3": eve_names(
-        {"type": "request", "queries": [QUESTION]},
-        {"type": "response", "queries": [QUESTION], "answers": ANSWERS},
-        turned=True,
-    ),
-}
 
 
 def address(name, role):

@@ -7,11 +7,11 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from attacks import ATTACKS
 from days import conn_log, noise, office
 from hypothesis import given
 from hypothesis import strategies as st
 from receivers import program
-from test_behaviours import ATTACKS
 from traffic import START, browsing, exchange, host, pcap, scan, syn_flood
 
 from netsentinel import analyze

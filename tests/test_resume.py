@@ -7,8 +7,8 @@ import subprocess
 import sys
 
 import pytest
+from attacks import ATTACKS
 from days import HOUR, conn_log, office
-from test_behaviours import ATTACKS
 from traffic import CLIENT, pcap, read_log, scan, tcp
 
 from netsentinel import NetSentinelError, analyze

@@ -10,10 +10,10 @@ import sys
 from urllib.parse import urlencode, urlsplit
 
 import pytest
+from commands import run
 from hostile import FORMULA, hostile_traffic
 from live_logs import append, header, row, scan_rows
 from sensors import Sensor, id_of, until
-from test_cli import run
 from traffic import CLIENT, SERVER, host, scan
 from werkzeug.test import Client
 

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from own_rule import OWN_RULE
 from traffic import scan
 
 from netsentinel.compiled.hashing import hash_rows
@@ -58,26 +59,6 @@ def test_an_incidents_distinct_count_is_exact_and_then_close(size):
         seen.add(part)
     assert seen.count() == (size if size <= EXACT else pytest.approx(size, rel=0.015))
     assert len(seen.hashes()) <= EXACT + 1
-
-
-OWN_RULE = """\
-behaviour: probing
-number: 100
-attack: T1046
-category: Misc activity
-severity: 2
-resembles: Inventory tools.
-panels:
-  probing:
-    says: "{sources} tried {ports}; {answered} answered"
-    subject: [src, dst]
-    flows: {when: {outcome: refused, dst_port: 1-1023}}
-    yields_to: flood
-    rules:
-      ports: {distinct: dst_port, over: 1m, at_least: [10, 25, 50], required: 25}
-      failed: {share: dst_port, over: 1h, at_least: 0.5}
-    learned: midas-r
-"""
 
 
 def rules_with(folder, old, new):

@@ -6,7 +6,7 @@ import sys
 import numpy as np
 import polars as pl
 import pytest
-from test_cli import run
+from commands import run
 from traffic import scan
 
 from netsentinel import NetSentinelError, analyze

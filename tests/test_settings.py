@@ -2,11 +2,10 @@
 
 import re
 import struct
-from pathlib import Path
 
 import pytest
-from test_cli import run
-from test_rules import OWN_RULE
+from commands import run
+from own_rule import OWN_RULE
 from traffic import CLIENT, SERVER, pcap, scan, udp
 
 SCAN = scan(range(1, 301))
@@ -137,8 +136,8 @@ def test_an_expired_entry_is_a_warning(analyzed, config):
     assert checked.exit_code == 0 and warning in checked.stderr and "No mistakes" in checked.stdout
 
 
-def test_the_manuals_example_is_valid(config, tmp_path):
-    manual = (Path(__file__).parents[1] / "docs" / "tuning.md").read_text()
+def test_the_manuals_example_is_valid(config, tmp_path, pytestconfig):
+    manual = (pytestconfig.rootpath / "docs" / "tuning.md").read_text()
     config.write_text(manual.split("```yaml\n")[1].split("```")[0])
     (tmp_path / "my-rules").mkdir()
     (tmp_path / "my-rules" / "probing.yaml").write_text(OWN_RULE)
