@@ -72,8 +72,8 @@ def working() -> Iterator[None]:
     from netsentinel.compiled.cache import cache_folder
     from netsentinel.compiled.jit import on_first_compile
 
-    often = "only once" if cache_folder() else "every time: set NUMBA_CACHE_DIR to a folder that can be written"
-    notice = f"Compiling for this machine, which takes under a minute and happens {often}."
+    fate = "is kept for later runs" if cache_folder() else "is not kept: set NUMBA_CACHE_DIR to a writable folder"
+    notice = f"Compiling code that is used here for the first time. It takes under a minute, and {fate}."
     with failing_plainly(), on_first_compile(lambda: click.echo(notice, err=True)):
         yield
 
