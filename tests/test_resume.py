@@ -10,6 +10,9 @@ import pytest
 from attacks import ATTACKS
 from days import HOUR, conn_log, office
 from traffic import CLIENT, pcap, read_log, scan, tcp
+from logbook import write
+from test_behaviours import ATTACKS
+from traffic import CLIENT, pcap, read_log, scan, syn_flood, tcp
 
 from netsentinel import NetSentinelError, analyze
 from netsentinel.analysis import resuming
@@ -170,3 +173,23 @@ def test_a_file_that_was_just_rotated_is_nothing_new(lab):
     lab.input.write_bytes(b"")
     assert analyze(lab.input, lab.out, resume=True).intake.flows == 0
     assert [(lab.out / name).read_bytes() for name in ("conn.log", "notice.log", "eve.json")] == before
+
+
+@pytest.mark.parametrize("as_log", [False, True])
+@pytest.mark.parametrize("with_fresh", [False, True])
+def test_a_file_that_comes_late_is_no_flood(tmp_path, as_log, with_fresh):
+    def arrives(name, time):
+        """Ten minutes of a server that refuses four clients a second."""
+        path = tmp_path / "in" / name
+        write(path, pcap(syn_flood(2400, time, rate=4, script=">S <RA")))
+        if as_log:
+            analyze(path, tmp_path / name)
+            (tmp_path / name / "conn.log").replace(path)
+
+    arrives("second", 600)
+    assert not analyze(tmp_path / "in", tmp_path / "out", resume=True).alerts
+    arrives("first", 0)
+    if with_fresh:
+        arrives("third", 1200)
+    result = analyze(tmp_path / "in", tmp_path / "out", resume=True)
+    assert (result.alerts, result.intake.flows) == ([], 2400 * (1 + with_fresh))

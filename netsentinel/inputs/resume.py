@@ -6,14 +6,17 @@ from typing import Any, Literal
 import numpy as np
 from pydantic import BaseModel, NonNegativeInt, ValidationError
 
-from netsentinel.flows.records import HOUR
+from netsentinel.capture.reader import CaptureReader
+from netsentinel.flows.records import HOUR, SLICE
 from netsentinel.flows.source import Batch
 from netsentinel.inputs.bookmarks import Bookmark
 from netsentinel.inputs.marks import Mark
 from netsentinel.logs.matching import Carried
+from netsentinel.logs.reader import LogReader
 from netsentinel.support.errors import NetSentinelError
 
-STEP_BACK = HOUR  # input that ends this long before the last run did is not merely late
+STEP_BACK = HOUR  # a log that ends this long before the last run did is not merely late
+OVERLAP = 2 * SLICE  # of one capture's events with the next one's
 
 
 class Clock(BaseModel):
@@ -22,10 +25,19 @@ class Clock(BaseModel):
     now: int = 0
     shift: int = 0  # from the input's time to the clock
 
-    def begin(self, first: int, last: int, noted: Counter[str]) -> None:
-        """After a wild timestamp or a reset, squeezing a whole run into one instant would look like a flood."""
-        if last + self.shift < self.now - STEP_BACK:
-            self.shift = self.now - first
+    @property
+    def due(self) -> int:
+        """Where the last run ended, in the input's time."""
+        return self.now - self.shift
+
+    def begin(self, first: int, reader: CaptureReader | LogReader, noted: Counter[str]) -> None:
+        """A late file keeps its pace, as does what follows a wild timestamp. At one instant it would be a flood."""
+        if isinstance(reader, LogReader):
+            since = first if reader.latest < self.due - STEP_BACK else reader.overdue.since()
+        else:
+            since = first if first < self.due - OVERLAP else None
+        if since is not None:
+            self.shift = self.now - since
             noted["steps back in time"] += 1
 
     def follow(self, batch: Batch, noted: Counter[str]) -> None:

@@ -68,9 +68,8 @@ class Inputs:
         with naming(self.name), closing(iter(self._reader)) as batches:
             for batch in batches:
                 if not begun and len(batch.events):
-                    begun, first = True, int(batch.events["clock"][0])
-                    last = self._reader.latest if isinstance(self._reader, LogReader) else first
-                    clock.begin(first, last, self.intake.noted)
+                    begun = True
+                    clock.begin(int(batch.events["clock"][0]), self._reader, self.intake.noted)
                 clock.follow(batch, self.intake.noted)
                 yield batch
             self._account()
@@ -93,7 +92,14 @@ class Inputs:
             return CaptureReader(self._captures(), size, self._batch_size, self._bpf, self._open_capture)
         mixed, carried = may_overlap(self.files), self._reached.matching
         return LogReader(
-            self._logs(), size, self._batch_size, mixed, carried, self.in_series, several=len(self.files) > 1
+            self._logs(),
+            size,
+            self._batch_size,
+            mixed,
+            carried,
+            self.in_series,
+            len(self.files) > 1,
+            self._reached.clock.due,
         )
 
     def _open_capture(self, stream: Stream) -> CaptureFile:

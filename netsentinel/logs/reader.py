@@ -17,6 +17,7 @@ from netsentinel.logs.kinds import ARGUS, CONN, EVE, Kind
 from netsentinel.logs.matching import REPEATS, Carried, Matcher
 from netsentinel.logs.names import LOGGED_NAME
 from netsentinel.logs.order import Sorter
+from netsentinel.logs.overdue import Overdue
 from netsentinel.logs.rows import ROW
 from netsentinel.support.threads import ahead
 
@@ -30,7 +31,7 @@ class LogReader:
 
     If the files are `mixed`, so that two may report one flow, Zeek's rows too are matched. That takes a second sort.
     Among `several` files that show no sign of it, a row of Zeek's that is there twice still counts once, by its uid.
-    For `carried` and `one_tool`, see `Matcher`.
+    For `carried` and `one_tool`, see `Matcher`. An earlier run got as far as the time `due`.
     """
 
     meters_packets = False
@@ -44,12 +45,14 @@ class LogReader:
         carried: Carried | None = None,
         one_tool: bool = False,
         several: bool = False,
+        due: int = 0,
     ) -> None:
         self._files, self._size, self._batch_size, self._mixed = files, size, batch_size, mixed
         self._read = self._delivered = 0.0
         self._complaint: str | None = None
         self.intake = Intake("log")
         self._carried, self._one_tool, self._several = carried or Carried(), one_tool, several
+        self.overdue = Overdue(due)
         self.latest = 0  # the last event's clock, which is known before the first goes out
 
     def progress(self) -> float:
@@ -112,6 +115,7 @@ class LogReader:
                     records["file"], records["number"] = number, np.arange(count, count + len(records))
                     count += len(records)
                     self._carried.note(records)
+                    self.overdue.note(number, records)
                 yield kind, records
             self._read = before + file.stream.size
             if file.complaint:
