@@ -186,6 +186,15 @@ def test_separate_attacks_stay_separate(lab):
     assert len({alert.id for alert in result.alerts}) == 4
 
 
+@pytest.mark.parametrize(("apart", "pace", "batch_size"), [(20, 0.01, 7), (100, 0.01, 30_000), (100, 1, 30_000)])
+def test_five_scanners_in_turn_are_no_distributed_scan_and_hide_none(lab, apart, pace, batch_size):
+    five = [p for n in range(5) for p in scan(range(1 + 300 * n, 200 + 300 * n), apart * n, pace, client=host(n))]
+    assert [each.panel for each in lab.analyze(five, batch_size=batch_size).incidents] == ["scan"] * 5
+    botnet = [p for n in range(300) for p in scan([5000 + n], 4 * apart + 30 + n / 9, client=host(100 + n // 3))]
+    found = lab.analyze(five + botnet, batch_size=batch_size).alerts
+    assert sorted(each.panel for each in found) == ["distributed-scan"] + ["scan"] * 5
+
+
 def test_an_attackers_second_behaviour_has_its_own_sentence_and_time(lab):
     flood = paced([tcp(CLIENT, 1024 + n, "10.0.2.2", 80, "S") for n in range(6000)], 2000, 300)
     (alert,) = lab.analyze(scan(PORTS) + flood).alerts

@@ -15,7 +15,7 @@ from netsentinel.scoring.panel import Jury
 PAUSE, MAX_PAUSES = 10 * MINUTE, 64
 SAVED = (
     "party", "number", "position", "host", "opened", "last_flagged", "is_backscatter", "superseded", "changed", "score",
-    "pauses", "strength", "highest", "facts",
+    "pauses", "known_sources", "strength", "highest", "facts",
 )  # fmt: skip
 
 
@@ -38,6 +38,7 @@ class Episode:
         self.host = self.opened = self.last_flagged = 0
         self.pauses: list[tuple[int, int]] = []  # the clocks on each side of its latest silences
         self.is_backscatter = False
+        self.known_sources: list[int] = []  # those with an alert of their own, from a panel that this one yields to
         self.superseded = False  # a last resort, which another panel went on to explain
         self.changed = True  # since it was last reported
         self.score, self.strength = 0.0, -1.0

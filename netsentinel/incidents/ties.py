@@ -6,6 +6,7 @@ the same time, and of which one seeks a role that the other holds, are one incid
 
 import numpy as np
 
+from netsentinel.compiled.hashing import hash_rows
 from netsentinel.flows.fields import Flows
 from netsentinel.flows.records import Outcome
 from netsentinel.incidents.episode import Episode
@@ -15,6 +16,8 @@ Role = tuple[str, int]  # an episode's party, or one of those below; and a host 
 CROWD, MEMBER = "crowd", "member"  # attacks this target
 NEIGHBOUR = "dst_net"  # is attacked in this subnet: attacks on neighbours that begin together are one
 UNEXPLAINED = "busier"
+ALERTED = "alerted"  # has an alert for attacking this target; it ties nothing
+ECHO_SHARE = 2 / 3
 
 
 def roles_at_opening(episode: Episode, opening: Flows) -> tuple[set[Role], set[Role]]:
@@ -53,3 +56,11 @@ def are_tied(episode: Episode, other: Episode, role: Role, clock: int) -> bool:
         return episode.opened - other.opened <= CROWD_WINDOW
     same_kind = episode.jury.behaviour.category == other.jury.behaviour.category
     return role[0] not in ("src", "dst") or same_kind or other.was_active(clock)
+
+
+def is_echo(episode: Episode) -> bool:
+    """The first probes of several scanners, from before each had its own alert, add up to a distributed scan."""
+    if not episode.known_sources:
+        return False
+    ends = episode.facts.totals().trace.dots["ends"]
+    return bool(np.isin(hash_rows(ends["src_hi"], ends["src_lo"]), episode.known_sources).mean() > ECHO_SHARE)

@@ -11,7 +11,17 @@ from netsentinel.incidents.follower import Follower, Turn
 from netsentinel.incidents.incident import Incident
 from netsentinel.incidents.lookback import Ring
 from netsentinel.incidents.quota import LeadQuota
-from netsentinel.incidents.ties import MEMBER, NEIGHBOUR, UNEXPLAINED, Role, are_tied, roles_as_alert, roles_at_opening
+from netsentinel.incidents.ties import (
+    ALERTED,
+    MEMBER,
+    NEIGHBOUR,
+    UNEXPLAINED,
+    Role,
+    are_tied,
+    is_echo,
+    roles_as_alert,
+    roles_at_opening,
+)
 from netsentinel.scoring.scorer import Scored, Scorer
 
 MAX_INCIDENTS = 100_000
@@ -52,6 +62,7 @@ class Tracker:
                 self._cases[turn.episode] = Case([turn.episode], set())
                 self._supersede(turn)
             self._file(turn)
+            self._note_known_sources(turn)
         self._close_quiet_cases(int(scored.flows["clock"][-1]))
 
     def incidents(self) -> list[Incident]:
@@ -72,7 +83,7 @@ class Tracker:
         news = self._with_closed([case for case in changed if case.episodes[0].party != UNEXPLAINED])
         self._closed = []
         for case in changed:
-            case.urgent = False
+            case.urgent = all(map(is_echo, case.episodes))  # it is news as soon as it outgrows that
             for episode in case.episodes:
                 episode.changed = False
         return news
@@ -152,6 +163,19 @@ class Tracker:
                 for other in self._open_holders((UNEXPLAINED, int(turn.flows[end][-1])), episode.opened):
                     other.superseded = True
 
+    def _note_known_sources(self, turn: Turn) -> None:
+        """An attack on a host may open before or after the alert on one of its sources."""
+        episode, clock, target = turn.episode, int(turn.flows["clock"][-1]), int(turn.flows["dst"][-1])
+        pairs = []
+        if turn.opened and episode.party == "dst":
+            pairs = [(episode, source) for source in self._open_holders((ALERTED, target), clock)]
+        elif not turn.opened and episode.party == "src":
+            self._hold(episode, (ALERTED, target))
+            pairs = [(attack, episode) for attack in self._open_holders(("dst", target), clock)]
+        for attack, source in pairs:
+            if source.jury.name in attack.jury.superiors:
+                attack.known_sources.append(source.host)
+
     def _open_cases(self) -> list[Case]:
         return list(dict.fromkeys(self._cases.values()))
 
@@ -160,7 +184,7 @@ class Tracker:
         return [news for news in sorted(every, key=_rank) if self._quota.admits(news.incident)]
 
     def _write_up(self, case: Case, over: bool) -> list[News]:
-        if any(episode.superseded for episode in case.episodes):
+        if any(episode.superseded for episode in case.episodes) or all(map(is_echo, case.episodes)):
             return []
         incident = explain(case.episodes, self._sensor, self._home)
         if case.episodes[0].party == UNEXPLAINED and incident.flows < SMALLEST_BURST:
