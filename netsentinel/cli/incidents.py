@@ -70,8 +70,9 @@ def _one(store: "Store", id: str) -> View:
 
 def _list(store: "Store", query: "Query", limit: int) -> View:
     from netsentinel.outputs import listing, plain
+    from netsentinel.store.ranking import ranked
 
-    found = store.incidents.find(query, limit)
+    found = ranked(store, query, limit)
 
     def lines() -> Iterator[str]:
         for stored in found:

@@ -7,8 +7,8 @@ from itertools import count
 from pathlib import Path
 
 from netsentinel.outputs import plain
-from netsentinel.review.ranking import ranked
 from netsentinel.store import Query, Store, Stored
+from netsentinel.store.ranking import ranked
 from netsentinel.support.errors import printable
 
 PLAIN = (

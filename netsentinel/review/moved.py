@@ -3,9 +3,9 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from netsentinel.review.ranking import standing
 from netsentinel.store import Query, Store, Stored
 from netsentinel.store.browsing import fellows
+from netsentinel.store.ranking import standing
 
 CONSIDERED, MAX_SHOWN = 30, 3
 NOTICEABLE = 0.0005

@@ -12,10 +12,10 @@ from netsentinel.review.context import render, store, stored
 from netsentinel.review.export import export
 from netsentinel.review.forms import filters_in, page_in, query_of
 from netsentinel.review.moved import moved_by
-from netsentinel.review.ranking import ranked, standing
 from netsentinel.store import Query, Stored
 from netsentinel.store.browsing import Tally, beginnings, tally
 from netsentinel.store.questions import questions
+from netsentinel.store.ranking import ranked, standing
 from netsentinel.support.errors import NetSentinelError
 from netsentinel.views.charts import Chart, traffic
 

@@ -1,9 +1,10 @@
-"""The order of the list: the store's, except that a lead which is labelled malicious comes before the other leads."""
+"""The order of every list: worst first, but a lead which is labelled malicious comes before the other leads."""
 
 from typing import NamedTuple
 
-from netsentinel.store import Query, Store, Stored
 from netsentinel.store.browsing import ahead_of
+from netsentinel.store.incidents import Query, Stored
+from netsentinel.store.store import Store
 
 MALICIOUS = "id IN (SELECT about FROM standing WHERE malicious)"
 TIERS = (
