@@ -9,9 +9,7 @@ import sys
 import pytest
 from attacks import ATTACKS
 from days import HOUR, conn_log, office
-from traffic import CLIENT, pcap, read_log, scan, tcp
 from logbook import write
-from test_behaviours import ATTACKS
 from traffic import CLIENT, pcap, read_log, scan, syn_flood, tcp
 
 from netsentinel import NetSentinelError, analyze

@@ -14,7 +14,7 @@ from commands import run
 from hostile import FORMULA, hostile_traffic
 from live_logs import append, header, row, scan_rows
 from sensors import Sensor, id_of, until
-from traffic import CLIENT, SERVER, host, scan
+from traffic import CLIENT, SERVER, host, scan, tcp
 from werkzeug.test import Client
 
 from netsentinel import analyze
@@ -248,3 +248,14 @@ def test_it_needs_a_state_folder_and_an_address(tmp_path):
     with Store(tmp_path, create=True):
         visitor = Visitor(tmp_path)
     assert "Nothing to review" in visitor.get() and "Nothing is in doubt" in visitor.get("queue")
+
+    assert re.findall(r'"id": "(\w+)"', run("incidents", "--json", "--state", lab.out).stdout) == visitor.listed()
+
+
+@pytest.mark.parametrize(("network", "victim"), [("100.64.0.0", SERVER), ("fd00::", "2001:db8::1")])
+def test_every_source_of_a_flood_has_it_on_its_page(lab, network, victim):
+    frames = (tcp(host(n, network), 40_000, victim, 80, "S") for n in range(3000))
+    (flood,) = lab.analyze([(n / 1000, frame) for n, frame in enumerate(frames)]).incidents
+    visitor = Visitor(lab.out)
+    found = [visitor.listed("host", host=host(n, network)) for n in (17, 1500, 2999, 3000)]
+    assert found == [[flood.id]] * 3 + [[]]

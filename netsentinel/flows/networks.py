@@ -7,6 +7,7 @@ from typing import TypeAlias
 import numpy as np
 
 from netsentinel.compiled import Array, Record, helper, kernel, record_type
+from netsentinel.compiled.hashing import hash_rows
 from netsentinel.flows.fields import Flows
 from netsentinel.flows.records import IPV4_PREFIX
 
@@ -34,6 +35,11 @@ def edges_of(network: Network) -> tuple[int, int]:
     """Its first address and the one after its last, as IPv6."""
     first = int(network.network_address) | IPV4_PREFIX * (network.version == 4)
     return first, first + (1 << network.max_prefixlen - network.prefixlen)
+
+
+def hash_of(network: Network) -> Array:
+    """Of its first address, as `Flows` gives a `src` or a `dst`."""
+    return hash_rows(*np.array([divmod(edges_of(network)[0], 1 << 64)], np.uint64).view(np.int64).T)
 
 
 class Edges:

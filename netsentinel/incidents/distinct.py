@@ -1,5 +1,7 @@
 """Counting distinct things in bounded memory."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from netsentinel.compiled import Array
@@ -34,6 +36,15 @@ class DistinctSet:
     def count(self) -> int:
         kept = self.hashes()
         return len(kept) if len(kept) <= EXACT else max(EXACT + 1, round(EXACT / (int(kept[-1]) / 2**64 + 0.5)))
+
+
+def union(sets: Sequence[DistinctSet]) -> DistinctSet:
+    if len(sets) == 1:
+        return sets[0]
+    whole = DistinctSet()
+    for each in sets:
+        whole.add(each.hashes())
+    return whole
 
 
 def _without_runs(values: Array) -> Array:

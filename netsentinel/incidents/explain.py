@@ -11,7 +11,7 @@ from netsentinel.flows.conditions import EVERY_FLOW, Condition, Filter
 from netsentinel.flows.fields import Flows
 from netsentinel.flows.records import SLICE, TCP, UDP, Direction
 from netsentinel.flows.text import addresses, uids
-from netsentinel.incidents.distinct import EXACT
+from netsentinel.incidents.distinct import EXACT, union
 from netsentinel.incidents.episode import Episode
 from netsentinel.incidents.facts import proves_source
 from netsentinel.incidents.follower import CROWD
@@ -64,12 +64,21 @@ def explain(episodes: Sequence[Episode], sensor: str, home: tuple[str, ...]) -> 
             for each in ranked[:MAX_PARTIES]
             if each.alert
         ),
+        crowd=_crowd(episodes),
         sensor=sensor,
         panel=best.jury.name,
         picture=story.picture(),
         home=home,
         culprits=tuple(dict.fromkeys(filter(None, map(_culprit, ranked[:MAX_PARTIES])))),
     )
+
+
+def _crowd(episodes: Sequence[Episode]) -> bytes:
+    """Its sources and its targets, up to EXACT of each. A lone pair is in its samples."""
+    parts = [episode.facts.totals() for episode in episodes]
+    sources, targets = union([part.sources for part in parts]), union([part.targets for part in parts])
+    hashes = np.concatenate([sources.hashes(), targets.hashes()])
+    return hashes.tobytes() if len(hashes) > 2 else b""
 
 
 def _culprit(episode: Episode) -> str | None:

@@ -128,6 +128,7 @@ class Incident:
     picture: Picture | None = field(default=None, repr=False, compare=False)
     home: tuple[str, ...] = field(default=(), repr=False)  # the setting under which its selectors hold
     culprits: tuple[str, ...] = field(default=(), repr=False)  # the attackers whose addresses cannot be forged
+    crowd: bytes = field(default=b"", repr=False, compare=False)  # hashes of its hosts, if the samples lack some
     sensor: str = ""  # the one that saw it, if that was given a name
 
     @property

@@ -7,7 +7,7 @@ from netsentinel.flows.community_id import community_ids
 from netsentinel.flows.fields import Flows
 from netsentinel.flows.records import PROTOCOL_NAMES, SECOND, TCP, UDP, join_events
 from netsentinel.flows.text import addresses, uids
-from netsentinel.incidents.distinct import DistinctSet
+from netsentinel.incidents.distinct import DistinctSet, union
 from netsentinel.incidents.episode import Episode
 from netsentinel.incidents.facts import MAX_SAMPLES
 from netsentinel.incidents.incident import Picture, Sample
@@ -62,12 +62,7 @@ class Story:
 
 
 def _count(sets: Sequence[DistinctSet]) -> int:
-    if len(sets) == 1:
-        return sets[0].count()
-    union = DistinctSet()
-    for each in sets:
-        union.add(each.hashes())
-    return union.count()
+    return union(sets).count()
 
 
 def _service(sample: Sample) -> str:

@@ -1,7 +1,8 @@
 """The stored incidents: saving them, and finding them again."""
 
 from collections.abc import Iterable
-from dataclasses import fields, replace
+from dataclasses import replace
+from ipaddress import ip_address, ip_network
 from typing import NamedTuple
 
 from netsentinel.incidents.incident import Definition, Incident
@@ -29,20 +30,23 @@ class Query(NamedTuple):
 
     alert: bool | None = None
     behaviour: str | None = None
-    host: str | None = None  # an address among its samples or in its picture, or a name
+    host: str | None = None  # an address or a name
     since: int | None = None
     until: int | None = None
     hidden: bool | None = False
 
     def where(self) -> tuple[str, list[object]]:
         given = {name: value for name, value in self._asdict().items() if value is not None}
-        return " AND ".join(TESTS[name] for name in given) or "TRUE", list(given.values())
+        values = [each for name, value in given.items() for each in (_spellings(value) if name == "host" else [value])]
+        return " AND ".join(TESTS[name] for name in given) or "TRUE", values
 
 
 TESTS = {
     "alert": "alert = ?",
     "behaviour": "behaviour = ?",
-    "host": "number IN (SELECT incident FROM hosts WHERE host = lower(?))",
+    "host": """number IN (
+        SELECT incident FROM hosts WHERE host = lower(?) UNION SELECT incident FROM crowds WHERE instr(hashes, ?)
+    )""",
     "since": "end >= ?",
     "until": "start <= ?",
     "hidden": "hidden = ?",
@@ -132,6 +136,8 @@ class Incidents:
         run("INSERT INTO evidence VALUES (?, ?, ?, ?, ?)", number, *evidence)
         for host in _hosts(incident):
             run("INSERT INTO hosts VALUES (?, ?)", number, host)
+        if incident.crowd:
+            run("INSERT INTO crowds VALUES (?, ?)", number, incident.crowd)
 
     def _select(self, clause: str, *values: object) -> list[Stored]:
         with self._database.transaction(write=False):
@@ -144,7 +150,7 @@ class Incidents:
 
 
 def account_of(incident: Incident) -> str:
-    account = {each.name: getattr(incident, each.name) for each in fields(incident) if each.name not in BULKY}
+    account = {name: value for name, value in vars(incident).items() if name not in (*BULKY, "crowd")}
     return encode(account | {"definition": Definition.of(incident.definition)})
 
 
@@ -157,6 +163,17 @@ def _searchable(incident: Incident) -> dict[str, object]:
     columns = {name: getattr(incident, name) for name in ("id", "alert", "behaviour", "score", "start", "end")}
     likeness = " ".join([shown.panel, str(incident.port), *(name for name in fired if name in shown.highest)])
     return columns | {"panel": shown.panel, "ayes": len(fired), "voters": len(shown.values), "likeness": likeness}
+
+
+def _spellings(host: str) -> tuple[str, bytes | None]:
+    """As text, and as it would be in a crowd."""
+    try:
+        network = ip_network(ip_address(host))
+    except ValueError:
+        return host, None
+    from netsentinel.flows.networks import hash_of  # brings in numba
+
+    return host, hash_of(network).tobytes()
 
 
 def _hosts(incident: Incident) -> set[str]:

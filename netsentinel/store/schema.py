@@ -42,6 +42,8 @@ CREATE TABLE hosts (
     PRIMARY KEY (incident, host)
 ) WITHOUT ROWID;
 CREATE INDEX by_host ON hosts (host);
+-- A flood has too many hosts for a row each.
+CREATE TABLE crowds (incident INTEGER PRIMARY KEY REFERENCES incidents ON DELETE CASCADE, hashes BLOB NOT NULL);
 
 -- What a sensor has raised, in order. The counter `written` says how many are in its logs for certain.
 -- An incident is raised again, under the same id, if it goes on to another behaviour.
