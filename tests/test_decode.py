@@ -229,6 +229,13 @@ def test_fragments_make_the_packet_that_they_came_from(lab, whole, order):
     assert joined.intake.packets == len(set(pieces)) == len(pieces) - joined.intake.skipped["duplicate"]
 
 
+def test_where_fragments_overlap_the_first_to_come_wins(lab):
+    first, second = (query(letter * 50 + b".test") for letter in (b"a", b"b"))
+    pieces = [*fragments(first, 8)[3:8:2], *fragments(second, 64)]
+    (name,) = Metered(lab, [(0, piece) for piece in pieces]).names
+    assert b"bbb" + (b"a" * 8 + b"b" * 8) * 2 + b"a" * 8 + b"b" * 7 + b".test" in name
+
+
 def test_a_fragment_past_the_largest_datagram_is_skipped(lab):
     assert Metered(lab, [(0, SYN), (1, patched(DATAGRAM, 20, b"\x1f\xff"))]).intake.skipped == {"bad IP length": 1}
 

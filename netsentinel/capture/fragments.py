@@ -7,6 +7,7 @@ fragments is still seen.
 from typing import NamedTuple
 
 import numpy as np
+from numba.cpython.unsafe.numbers import trailing_zeros
 
 from netsentinel.capture.ip import FRAGMENT, MORE_FRAGMENTS, Payload
 from netsentinel.capture.packets import PACKET
@@ -19,6 +20,7 @@ MAX_WAITING = 4096
 PATIENCE = 30 * SECOND  # as in Linux
 KEPT = 2048  # bytes: enough for tunnel headers and the names inside them
 UNIT, MAX_DATAGRAM = 8, 1 << 16
+WORD = 64  # bits
 MAX_BYTES = 1 << 30
 NONE = -1
 
@@ -32,7 +34,7 @@ DATAGRAM = record_type(
     has_end="?",
     ipv6="?",
     waiting="?",
-    units=("u1", MAX_DATAGRAM // UNIT // 8 + 1),  # a bit for each that has come
+    units=("i8", MAX_DATAGRAM // UNIT // WORD + 1),  # a bit for each that has come
 )
 RING = record_type(
     first="i8",  # serial numbers: the oldest datagram in the ring, and the next to begin
@@ -70,28 +72,40 @@ def _row_for(fragments: Fragments, payload: Payload, packet: Record) -> int:
         datagram = fragments.datagrams[entry.value % MAX_WAITING]
         copy_record(datagram.packet, packet)
         datagram.key, datagram.readable, datagram.waiting, datagram.ipv6 = key, KEPT, True, payload.ipv6
+        for word in range(datagram.extent // UNIT // WORD + 1):
+            datagram.units[word] = 0
         datagram.packet.frames = datagram.packet.ip_bytes = datagram.extent = datagram.whole_units = 0
         datagram.has_end = False
-        for at in range(len(datagram.units)):
-            datagram.units[at] = 0
     return entry.value % MAX_WAITING
 
 
 @helper
-def _has(datagram: Record, unit: int) -> bool:
-    return datagram.units[unit >> 3] >> (unit & 7) & 1 != 0
+def _bits_below(place: int) -> int:
+    return -1 if place >= WORD else ~(-1 << max(place, 0))
+
+
+@helper
+def _copy(target: Array, source: Array) -> None:
+    for at in range(min(len(target), len(source))):
+        target[at] = source[at]
 
 
 @helper
 def _fill(datagram: Record, head: Array, data: Array, begin: int, end: int) -> None:
     """Where fragments overlap, the first to come wins."""
-    for unit in range(begin // UNIT, (end + UNIT - 1) // UNIT):
-        if not _has(datagram, unit):
-            datagram.units[unit >> 3] |= 1 << (unit & 7)
-            for at in range(unit * UNIT, min((unit + 1) * UNIT, KEPT, begin + len(data))):
-                head[at] = data[at - begin]
-    while _has(datagram, datagram.whole_units):
-        datagram.whole_units += 1
+    first, last = begin // UNIT, (end + UNIT - 1) // UNIT
+    for base in range(first & -WORD, last, WORD):
+        new = _bits_below(last - base) & ~_bits_below(first - base) & ~datagram.units[base // WORD]
+        datagram.units[base // WORD] |= new
+        while new and base * UNIT < KEPT:  # for each run of them
+            low = trailing_zeros(new)
+            high = trailing_zeros(~(new | _bits_below(low)))
+            _copy(head[(base + low) * UNIT : (base + high) * UNIT], data[(base + low) * UNIT - begin :])
+            new &= ~_bits_below(high)
+    word = datagram.whole_units // WORD
+    while datagram.units[word] == -1:
+        word += 1
+    datagram.whole_units = word * WORD + trailing_zeros(~datagram.units[word])
 
 
 @helper
@@ -99,11 +113,11 @@ def add_fragment(fragments: Fragments, data: Array, payload: Payload, packet: Re
     """`data` is what was captured of its payload."""
     row, size = _row_for(fragments, payload, packet), payload.end - payload.begin
     datagram, begin, more = fragments.datagrams[row], payload.fragment & -UNIT, payload.fragment & MORE_FRAGMENTS
-    if begin == 0 and not _has(datagram, 0):
+    if begin == 0 and not datagram.whole_units:
         datagram.header_bytes, datagram.packet.ends.proto = packet.ip_bytes - size, packet.ends.proto
     if len(data) < size or size % UNIT:
         datagram.readable = min(datagram.readable, begin + len(data))
-    _fill(datagram, fragments.heads[row * KEPT :], data, begin, begin + size)
+    _fill(datagram, fragments.heads[row * KEPT : (row + 1) * KEPT], data, begin, begin + size)
     datagram.packet.frames += packet.frames + times - 1
     datagram.packet.ip_bytes += times * packet.ip_bytes
     datagram.extent, datagram.has_end = max(datagram.extent, begin + size), datagram.has_end or not more
