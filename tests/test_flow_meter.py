@@ -1,5 +1,6 @@
 """Flows mean what they mean in Zeek."""
 
+import numba
 import numpy as np
 import pytest
 from frames import TUNNELS
@@ -7,8 +8,11 @@ from logbook import Reading
 from traffic import CLIENT, SERVER, SESSION, START, exchange, icmp, ip, pcap, read_log, syn_flood, tcp, udp
 
 from netsentinel import analyze
+from netsentinel.capture.flow import FLOW
 from netsentinel.capture.meter import FlowMeter
+from netsentinel.capture.packets import ACK, FIN, PACKET, RST, SYN
 from netsentinel.capture.reader import CaptureReader
+from netsentinel.capture.tcp import follow_in_order, follow_tcp
 from netsentinel.flows.records import SECOND, Outcome, State
 from netsentinel.support.stream import Stream
 
@@ -200,3 +204,31 @@ def test_conn_log_equals_zeeks(shared, lab):
         analyze(next(log.parent.glob("capture.*")), lab.out, overwrite=True)
         ours, zeeks = (sorted([row[c] for c in COMPARED] for row in read_log(x)) for x in (lab.out / "conn.log", log))
         assert ours == zeeks, log.parent.name
+
+
+@numba.njit(_nrt=False)
+def follow_both_ways(flows, packets, directions):
+    """The first flow may take the short cut, and the second never does. Returns how often it was taken."""
+    taken = 0
+    for row in range(len(packets)):
+        quick = follow_in_order(flows[0], packets[row], directions[row])
+        for index in range(quick, 2):
+            follow_tcp(flows[index], packets[row], directions[row])
+        taken += quick
+    return taken
+
+
+def test_the_short_cut_for_segments_in_order_changes_nothing():
+    draw, taken = np.random.default_rng(1), 0
+    for _ in range(300):
+        packets, directions = np.zeros(60, PACKET), np.append([0, 1], draw.integers(0, 2, 58))
+        packets["flags"] = [SYN, SYN | ACK, *draw.choice([ACK] * 200 + [0, SYN, FIN | ACK, RST], 58)]
+        packets["payload_bytes"][2:], packets["zero_window"] = draw.choice([0, 100], 58), draw.random(60) < 0.03
+        sizes = packets["payload_bytes"] + (packets["flags"] & SYN > 0)
+        before = [2**32 - 500 + np.cumsum(sent) - sent for sent in (sizes * (1 - directions), sizes * directions)]
+        for field, sides in (("seq", directions), ("ack", 1 - directions)):
+            packets[field] = np.choose(sides, before) + draw.choice([0] * 60 + [-100, 100, 2**30], 60)
+        flows = np.zeros(2, FLOW)
+        taken += follow_both_ways(flows, packets, directions)
+        assert flows[0] == flows[1]
+    assert 3000 < taken < 15_000

@@ -24,13 +24,15 @@ from netsentinel.capture.naming import MAX_NAMES, read_names
 from netsentinel.capture.packets import FRAME, PACKET, Decoded, Fate
 from netsentinel.capture.transport import read_transport
 from netsentinel.capture.tunnels import MAX_TUNNELS, open_tunnel, tunnel_mark
-from netsentinel.compiled import Array, Record, copy_record, helper, kernel, record, record_type
+from netsentinel.compiled import Array, Record, copy_record, helper, kernel, prefetch, record, record_type
+from netsentinel.compiled.intrinsics import CACHE_LINE
 from netsentinel.flows.names import NAME, join_names
 from netsentinel.flows.records import TCP, UDP
 
 MAX_PACKETS = MAX_TUNNELS + MAX_COPIES  # from one frame
 NAMES_AT_ONCE = 8192
 NEVER = 2**62
+LOOK_AHEAD = 8  # frames
 WHOLE_DATAGRAM, PARTIAL_DATAGRAM = -1, -2  # in place of a link layer: the IP header was read with the fragments
 
 COUNTS = record_type(packets="i8", names="i8", fates=("i8", len(Fate)), ports_only="i8", too_deep="i8")
@@ -141,6 +143,10 @@ def _decode_frames(work: Work, buffer: Array, frames: Array, last: bool) -> tupl
             layer = WHOLE_DATAGRAM if is_whole(fragments.datagrams[done]) else PARTIAL_DATAGRAM
             data, length = fragments.heads[begin:end], payload.end
         elif used < len(frames):
+            prefetch(work.packets, work.counts.packets + LOOK_AHEAD)
+            coming = frames[np.uint64(min(used + LOOK_AHEAD, len(frames) - 1))].begin
+            prefetch(buffer, coming)
+            prefetch(buffer, coming + CACHE_LINE)
             frame, used = frames[np.uint64(used)], used + 1
             if frame.ts < fragments.ring.latest - MAX_DISORDER:  # the same packets again are a replay, not copies
                 forget(work.sightings)

@@ -1,7 +1,7 @@
 """The copies that a mirror port makes of a packet as it comes in and goes out.
 
 A copy may have another link header, hop count or class of service, so a packet is known by its addresses, its IP
-identifier, its length and both ends of its payload.
+identifier, its length and both ends of the start of its payload.
 """
 
 import hashlib
@@ -11,7 +11,7 @@ import numpy as np
 
 from netsentinel.capture.ip import Payload
 from netsentinel.capture.packets import SYN, be32, byte
-from netsentinel.compiled import Array, Record, helper, prefetch, record_type
+from netsentinel.compiled import Array, Record, helper, prefetch, record, record_type
 from netsentinel.compiled.hashing import mix, pick
 from netsentinel.compiled.intrinsics import CACHE_LINE
 from netsentinel.flows.records import SECOND, TCP
@@ -27,6 +27,8 @@ FOR_GOOD = 1 << 62
 RECENT_BITS = 12
 SIGHTING = record_type(ts="i8", tag="i4", framing="u2", copies="u1", dropped="u1")
 SIGHTING_BYTES = SIGHTING.itemsize
+STATE = record_type(segments_to_check="i8", salt="i8")  # a new salt makes every packet look new
+COMPARED = 80  # bytes after the IP headers; a tap keeps no more of bulk data
 HEAD_WORDS = 5  # through TCP's checksum
 WEIGHTS = np.frombuffer(hashlib.shake_128().digest(8 * (8 + HEAD_WORDS)), "<i8") | 1
 
@@ -34,24 +36,25 @@ WEIGHTS = np.frombuffer(hashlib.shake_128().digest(8 * (8 + HEAD_WORDS)), "<i8")
 class Sightings(NamedTuple):
     recent: Array
     doubled: Array  # hashes of the pairs of hosts whose packets were seen to be copied
-    segments_to_check: Array  # one count
+    state: Record
 
 
 def new_sightings() -> Sightings:
-    return Sightings(np.zeros(1 << RECENT_BITS, SIGHTING), np.zeros(1 << 16, np.int64), np.array([TRIAL]))
+    return Sightings(
+        np.zeros(1 << RECENT_BITS, SIGHTING), np.zeros(1 << 16, np.int64), record(STATE, segments_to_check=TRIAL)
+    )
 
 
 @helper
 def warm(sightings: Sightings) -> None:
     """Reading a file sweeps the table out of the processor's cache. It comes back far faster in order."""
-    for row in range(0, len(sightings.recent) if sightings.segments_to_check[0] else 0, CACHE_LINE // SIGHTING_BYTES):
+    for row in range(0, len(sightings.recent), CACHE_LINE // SIGHTING_BYTES):
         prefetch(sightings.recent, row)
 
 
 @helper
 def forget(sightings: Sightings) -> None:
-    for sighting in sightings.recent:
-        sighting.ts = -SECOND
+    sightings.state.salt = mix(sightings.state.salt, 1)
 
 
 @helper
@@ -83,7 +86,7 @@ def _is_copy(sightings: Sightings, last: Record, framing: int, payload: Payload,
     if not may_repeat and (gap <= SWITCHING or framing == last.framing):
         sightings.doubled[pick(pair, len(sightings.doubled))] = pair
         if ends.proto == TCP:
-            sightings.segments_to_check[0] = FOR_GOOD
+            sightings.state.segments_to_check = FOR_GOOD
     return sightings.doubled[pick(pair, len(sightings.doubled))] == pair
 
 
@@ -94,10 +97,10 @@ def times_to_count(sightings: Sightings, segment: Array, payload: Payload, frami
     `framing` is the length of the headers before the payload.
     """
     if packet.ends.proto == TCP and not payload.fragment and not packet.flags & SYN:
-        if not sightings.segments_to_check[0]:
+        if not sightings.state.segments_to_check:
             return 1
-        sightings.segments_to_check[0] -= 1
-    hashed = _fingerprint(segment, payload, packet)
+        sightings.state.segments_to_check -= 1
+    hashed = _fingerprint(segment[:COMPARED], payload, packet) + sightings.state.salt
     last, times = sightings.recent[np.uint64(hashed) >> np.uint64(64 - RECENT_BITS)], 1
     if last.tag != np.int32(hashed >> 19) or abs(packet.ts - last.ts) > FLOOD_GAP:
         last.tag, last.copies, last.dropped = hashed >> 19, 1, 0

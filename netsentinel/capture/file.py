@@ -11,7 +11,7 @@ from netsentinel.capture.packets import FRAME
 from netsentinel.compiled import Array
 from netsentinel.support.stream import Stream
 
-CHUNK = 1 << 19  # still in the processor's cache when it is decoded
+CHUNK = 1 << 20  # still in the processor's cache when it is decoded
 CONTAINERS: dict[bytes, type[Container]] = dict.fromkeys(pcap.MAGICS, pcap.Pcap) | {pcapng.MAGIC: pcapng.Pcapng}
 
 

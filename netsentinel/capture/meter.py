@@ -27,6 +27,7 @@ from netsentinel.capture.table import (
     insert,
     is_full,
     new_table,
+    prefetch_follower,
     remove,
 )
 from netsentinel.capture.timeouts import expiry
@@ -97,6 +98,7 @@ def _report(flow: Record, out: Output, closes: bool) -> None:
 def _release(table: Table, index: int, out: Output, now: int) -> None:
     """Take a flow out of its queue and report it. It goes on waiting if it outlives `now`, and else it ends."""
     flow = table.flows[index]
+    prefetch_follower(table, index)
     dequeue(table, index)
     queue, deadline = expiry(flow)
     lasted_silently = flow.slices > 1 and not flow.reported_closed
@@ -159,7 +161,8 @@ def _count(flow: Record, packet: Record, direction: int, now: int) -> None:
     else:
         if not tcp.both_closed(flow):
             flow.counted_clock = now
-        direction = tcp.follow_tcp(flow, packet, direction)
+        if not tcp.follow_in_order(flow, packet, direction):
+            direction = tcp.follow_tcp(flow, packet, direction)
     flow.conn.packets[direction] += 1
     flow.conn.ip_bytes[direction] += packet.ip_bytes
     flow.slice_packets[direction] += packet.frames
@@ -195,14 +198,6 @@ def _take(table: Table, bucket: int, packet: Record, now: int, progress: Record)
 
 
 @helper
-def _prefetch_successors(table: Table, index: int) -> None:
-    """Flows leave in queue order, and by then have long left the cache."""
-    second = table.flows[table.flows[index].later].later
-    prefetch(table.buckets, table.flows[second].bucket)
-    prefetch(table.flows, table.flows[second].later)
-
-
-@helper
 def _time_names(names: Array, count: int, now: int, progress: Record) -> None:
     """A flow that ends early sends its event out early. Names that come after it must lie beyond its sight."""
     for _ in range(count):
@@ -221,7 +216,6 @@ def _meter(table: Table, packets: Array, clocks: Array, buckets: Array, names: A
             first, progress.next_due = _first_due(table)
             if progress.next_due <= when:
                 leaving = first
-                _prefetch_successors(table, first)
         if leaving == NONE:
             if row == len(packets):
                 break
@@ -296,7 +290,7 @@ class FlowMeter:
         )
 
     def _run(self, packets: Array, clocks: Array, until: int) -> Iterator[Batch]:
-        buckets = np.empty(len(packets), np.int64)
+        buckets = np.empty(len(packets), np.uint32)
         _find_buckets(self._table, packets, buckets)
         done = 0
         while True:

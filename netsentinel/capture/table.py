@@ -10,15 +10,17 @@ from typing import NamedTuple
 import numpy as np
 
 from netsentinel.capture.flow import FLOW
-from netsentinel.compiled import Array, Record, copy_record, helper, record, record_type
+from netsentinel.compiled import Array, Record, copy_record, helper, prefetch, record, record_type, table_of
 from netsentinel.compiled.hashing import mix, pick
 from netsentinel.flows.records import ORIG, RESP
 
 NONE = 0  # flow 0 is never used: it stays blank, and new flows are copied from it
 SLICING, ENDING, DNS_IDLE, DATAGRAM_IDLE, TCP_IDLE, LOGIN_IDLE = QUEUES = range(6)
 
-QUEUE = record_type(head="i4", tail="i4", length="i8")
-SPACE = record_type(seed="i8", free="i4", used="i4")
+LEAD = 8  # flows; while these leave a queue, memory has time to answer for the next
+
+QUEUE = record_type(head="u4", tail="u4", length="i8", joined="u4", newest=("u4", LEAD))
+SPACE = record_type(seed="i8", free="u4", used="u4")
 
 
 class Table(NamedTuple):
@@ -31,8 +33,8 @@ class Table(NamedTuple):
 def new_table(capacity: int) -> Table:
     # A secret seed keeps crafted traffic from piling into one bucket. No result depends on it.
     return Table(
-        np.zeros(capacity + 1, FLOW),
-        np.zeros(2 * capacity, np.int32),
+        table_of(capacity + 1, FLOW),
+        table_of(2 * capacity, np.dtype(np.uint32), in_order=False),
         np.zeros(len(QUEUES), QUEUE),
         record(SPACE, seed=secrets.randbits(63)),
     )
@@ -69,11 +71,9 @@ def find(table: Table, bucket: int, packet: Record) -> tuple[int, int]:
     index = table.buckets[bucket]
     while index != NONE:
         ends = table.flows[index].conn.ends
-        if ends.proto == packet.ends.proto:
-            if _is_forward(ends, packet.ends):
-                return index, ORIG
-            if _is_backward(ends, packet.ends) and not packet.one_way:
-                return index, RESP
+        forward, backward = _is_forward(ends, packet.ends), _is_backward(ends, packet.ends) & (not packet.one_way)
+        if (ends.proto == packet.ends.proto) & (forward | backward):  # no branch on direction, which is a coin toss
+            return index, ORIG if forward else RESP
         index = table.flows[index].chain
     return NONE, ORIG
 
@@ -124,6 +124,17 @@ def enqueue(table: Table, index: int, queue_number: int, due: int) -> None:
         table.flows[queue.tail].later = index
     queue.tail = index
     queue.length += 1
+    leader = table.flows[queue.newest[queue.joined % LEAD]]
+    leader.follower, leader.follower_bucket = index, flow.bucket
+    queue.newest[queue.joined % LEAD] = index
+    queue.joined += 1
+
+
+@helper
+def prefetch_follower(table: Table, index: int) -> None:
+    """Flows leave in queue order, and by then have long left the cache."""
+    prefetch(table.flows, table.flows[index].follower)
+    prefetch(table.buckets, table.flows[index].follower_bucket)
 
 
 @helper

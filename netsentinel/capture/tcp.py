@@ -182,6 +182,24 @@ def _flip_after_syn_ack(flow: Record, packet: Record) -> None:
 
 
 @helper
+def follow_in_order(flow: Record, packet: Record, direction: int) -> bool:
+    """Take in a segment if it is just what an established connection expects next, as most are."""
+    side, peer = flow.sides[direction], flow.sides[1 - direction]
+    acked = _offset(peer, packet.ack, peer.acked_to)
+    letter = DATA_LETTER if packet.payload_bytes else ACK_LETTER
+    if not (
+        (packet.flags & (SYN | FIN | RST | ACK) == ACK) & (side.state == ESTABLISHED) & (peer.state == ESTABLISHED)
+        & (_offset(side, packet.seq, side.sent_to) == side.sent_to) & (side.whole_to == side.sent_to)
+        & (side.island_to <= side.whole_to) & (acked <= peer.whole_to) & (packet.ack != 0)
+        & has_letter(flow, letter, direction) & (not packet.zero_window)
+    ):  # fmt: skip
+        return False
+    side.sent_to = side.whole_to = side.sent_to + packet.payload_bytes
+    peer.acked_to = max(peer.acked_to, acked)
+    return True
+
+
+@helper
 def follow_tcp(flow: Record, packet: Record, direction: int) -> int:
     """Take in a segment. Return its direction, which it may have changed."""
     flags = packet.flags
