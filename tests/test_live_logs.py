@@ -14,9 +14,9 @@ from sensors import until
 from traffic import CLIENT, SERVER, START, pcap, scan
 
 from netsentinel.flows.records import EVENT, SECOND, join_events
-from netsentinel.live import feeds, followed
-from netsentinel.live.follow import Follow
-from netsentinel.live.listener import Listener
+from netsentinel.live.logs import feeds, followed
+from netsentinel.live.logs.follow import Follow
+from netsentinel.live.logs.listener import Listener
 from netsentinel.pipeline.stages import Pipeline
 from netsentinel.rules.loader import load_rules
 from netsentinel.settings.model import Settings

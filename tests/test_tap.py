@@ -12,10 +12,10 @@ from sensors import Wire, until, why_no_wire
 from traffic import CLIENT, SERVER, SESSION, exchange, host, tcp, udp
 
 from netsentinel.flows.records import DAY, SECOND, State
-from netsentinel.live.interface import Interface
-from netsentinel.live.ring import Rings
+from netsentinel.live.packets.interface import Interface
+from netsentinel.live.packets.ring import Rings
+from netsentinel.live.packets.tap import Tap
 from netsentinel.live.steady import SteadyClock
-from netsentinel.live.tap import Tap
 from netsentinel.support.errors import NetSentinelError
 
 needs_wire = pytest.mark.skipif(bool(why_no_wire()), reason=str(why_no_wire()))

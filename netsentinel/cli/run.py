@@ -37,7 +37,7 @@ def run(output: Path | None, state: Path | None, config: Path | None, rules: Pat
     given = {name: value for name, value in options.items() if value}
     if not (config or given.keys() & SOURCES):
         raise click.UsageError(ONE_SOURCE)
-    from netsentinel.live.signals import Signals
+    from netsentinel.live.supervisor import Signals
 
     with Signals() as signals:
         with importing():

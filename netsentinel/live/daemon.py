@@ -12,10 +12,9 @@ from netsentinel.flows.source import Batch
 from netsentinel.live.detection import Detection
 from netsentinel.live.folder import LogFolder
 from netsentinel.live.health import Health, Vitals
-from netsentinel.live.notify import notify
 from netsentinel.live.reporter import Reporter
-from netsentinel.live.signals import Signals
 from netsentinel.live.source import LiveSource
+from netsentinel.live.supervisor import Signals, notify
 from netsentinel.live.troubles import Troubles
 from netsentinel.store import Store
 from netsentinel.support.errors import NetSentinelError, explaining_os_errors, printable

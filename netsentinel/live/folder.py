@@ -9,12 +9,12 @@ from typing import Self
 
 from netsentinel.compiled import Array
 from netsentinel.flows.records import DAY, SECOND
-from netsentinel.live.lock import locked
 from netsentinel.live.logfile import LogFile
 from netsentinel.outputs import conn_log, notice_log
 from netsentinel.outputs.files import CONNECTIONS, EVE, NOTICES
 from netsentinel.settings.sensor import Keep
 from netsentinel.support.errors import NetSentinelError, explaining_os_errors
+from netsentinel.support.locks import locked
 from netsentinel.support.permissions import shared_mode
 
 MARK = ".netsentinel-sensor"

@@ -15,7 +15,7 @@ from netsentinel.incidents.incident import Incident
 from netsentinel.incidents.tracker import News
 from netsentinel.live.folder import LogFolder
 from netsentinel.live.logfile import LogFile
-from netsentinel.live.rotation import rotated
+from netsentinel.live.logs.rotation import rotated
 from netsentinel.live.steady import wall_time
 from netsentinel.live.troubles import Troubles
 from netsentinel.outputs import eve, notice_log

@@ -11,15 +11,15 @@ from netsentinel.delivery.service import Delivery
 from netsentinel.live.daemon import Daemon
 from netsentinel.live.detection import Detection
 from netsentinel.live.folder import LogFolder
-from netsentinel.live.lock import locked
-from netsentinel.live.signals import Signals
 from netsentinel.live.source import LiveSource
+from netsentinel.live.supervisor import Signals
 from netsentinel.outputs.files import CONNECTIONS, EVE, NOTICES
 from netsentinel.settings.configuration import Configuration
 from netsentinel.settings.sensor import SensorSettings
 from netsentinel.store import Store
 from netsentinel.store.store import within
 from netsentinel.support.errors import NetSentinelError, explaining_os_errors
+from netsentinel.support.locks import locked
 
 LOCK = "sensor.lock"
 
@@ -58,14 +58,14 @@ def run(
 def open_source(settings: SensorSettings) -> LiveSource:
     """Each kind imports only its own kernels."""
     if settings.interfaces:
-        from netsentinel.live.tap import Tap
+        from netsentinel.live.packets.tap import Tap
 
         return Tap(settings.interfaces, settings.filter, settings.ring_megabytes)
     if settings.socket:
-        from netsentinel.live.listener import Listener
+        from netsentinel.live.logs.listener import Listener
 
         return Listener(settings.socket, datagrams=settings.socket_type == "unix_dgram")
-    from netsentinel.live.follow import Follow
+    from netsentinel.live.logs.follow import Follow
 
     return Follow(settings.follow)
 

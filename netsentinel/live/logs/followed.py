@@ -14,8 +14,8 @@ from netsentinel.capture.reader import is_capture
 from netsentinel.flows.source import Intake
 from netsentinel.inputs.formats import why_unreadable
 from netsentinel.inputs.marks import digest
-from netsentinel.live.feeds import BACKLOG, Feed
-from netsentinel.live.rotation import rotated
+from netsentinel.live.logs.feeds import BACKLOG, Feed
+from netsentinel.live.logs.rotation import rotated
 from netsentinel.logs.file import is_log
 from netsentinel.logs.layout import Layout
 from netsentinel.logs.lines import Lines

@@ -6,7 +6,7 @@ import socket
 import struct
 
 from netsentinel.capture.bpf import RAW_IP, compile_program
-from netsentinel.live.ring import BLOCK, BLOCK_TIMEOUT, ETHERNET, TAG
+from netsentinel.live.packets.ring import BLOCK, BLOCK_TIMEOUT, ETHERNET, TAG
 from netsentinel.support.errors import NetSentinelError
 
 # From linux/if_packet.h and its neighbours.

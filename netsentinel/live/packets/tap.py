@@ -19,8 +19,8 @@ from netsentinel.capture.meter import FlowMeter
 from netsentinel.capture.packets import Decoded
 from netsentinel.flows.records import SECOND
 from netsentinel.flows.source import BATCH, Batch
-from netsentinel.live.interface import Interface
-from netsentinel.live.ring import BLOCK, FRAMES_AT_ONCE, LATENCY, MAX_MEMORY, Rings
+from netsentinel.live.packets.interface import Interface
+from netsentinel.live.packets.ring import BLOCK, FRAMES_AT_ONCE, LATENCY, MAX_MEMORY, Rings
 from netsentinel.live.source import PATIENCE, LiveSource
 from netsentinel.live.steady import SteadyClock
 from netsentinel.support.errors import NetSentinelError

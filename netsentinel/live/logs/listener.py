@@ -13,7 +13,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from netsentinel.flows.source import Batch, Intake
-from netsentinel.live.feeds import BACKLOG, Feed, FeedSource
+from netsentinel.live.logs.feeds import BACKLOG, Feed, FeedSource
 from netsentinel.live.source import PATIENCE
 from netsentinel.logs.lines import MAX_LINE, Lines
 from netsentinel.support.errors import NetSentinelError, explaining_os_errors

@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from netsentinel.flows.source import Batch
-from netsentinel.live.feeds import FeedSource
-from netsentinel.live.followed import Followed
+from netsentinel.live.logs.feeds import FeedSource
+from netsentinel.live.logs.followed import Followed
 from netsentinel.support.errors import NetSentinelError
 
 ZEEK_LOGS = [f"{prefix}{log}.log" for prefix in ("", "json_streaming_") for log in ("conn", "dns", "ssl", "http")]

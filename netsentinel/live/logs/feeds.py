@@ -10,9 +10,9 @@ from netsentinel.compiled import Array
 from netsentinel.flows.names import join_names
 from netsentinel.flows.records import END_OF_TIME
 from netsentinel.flows.source import Batch, Intake
+from netsentinel.live.logs.timeline import Timeline, ends_of
 from netsentinel.live.source import PATIENCE, LiveSource
 from netsentinel.live.steady import uptime
-from netsentinel.live.timeline import Timeline, ends_of
 from netsentinel.logs.kinds import by_kind
 from netsentinel.logs.lines import MAX_LINE
 from netsentinel.logs.rows import ROW, Origin

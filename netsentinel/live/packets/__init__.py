@@ -1,0 +1,1 @@
+"""Network interfaces as a live source."""
