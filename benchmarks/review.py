@@ -41,7 +41,7 @@ def timed(function):
         spent += time.thread_time() - began
     return timing
 
-Files.finish, Files.add_scores, Trace.add = map(timed, (Files.finish, Files.add_scores, Trace.add))
+Files.finish, Trace.add = map(timed, (Files.finish, Trace.add))
 analyze(sys.argv[1], sys.argv[2], overwrite=True)
 print(spent)
 """

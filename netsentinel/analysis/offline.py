@@ -1,25 +1,26 @@
 """An offline analysis, from the inputs to its results."""
 
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import ExitStack, closing
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
+from functools import partial
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeAlias
 
 from netsentinel.analysis import resuming
+from netsentinel.analysis.job import Job, Outcome
+from netsentinel.analysis.running import Progress, Runner, in_turn, run
 from netsentinel.analysis.teaching import Teaching
-from netsentinel.flows.source import BATCH, Intake, Source
-from netsentinel.incidents.habits import habits
-from netsentinel.incidents.incident import Incident
+from netsentinel.flows.source import BATCH
 from netsentinel.incidents.lookback import MAX_BATCH
-from netsentinel.inputs import Inputs, Paths
+from netsentinel.inputs import Paths
+from netsentinel.inputs.sensors import UNNAMED, Sensors, check_names
 from netsentinel.outputs.files import Files
 from netsentinel.outputs.folder import ResultsFolder
-from netsentinel.outputs.result import Result
+from netsentinel.outputs.result import Result, together
 from netsentinel.pipeline.stages import Pipeline
-from netsentinel.scoring.flow_labels import FlowLabels
 from netsentinel.scoring.labels import Label
-from netsentinel.scoring.scorer import Scorer
 from netsentinel.settings.configuration import configure
 from netsentinel.store import Store
 from netsentinel.store.origins import save_incidents
@@ -30,11 +31,10 @@ if TYPE_CHECKING:
     from netsentinel.delivery.once import Receipt
 
 Place: TypeAlias = str | PathLike[str]
-Progress: TypeAlias = Callable[[float], object]
 
 
 def analyze(
-    inputs: Paths,
+    inputs: Paths | Mapping[str, Paths],
     output: Place | None = None,
     *,
     filter: str | None = None,
@@ -46,138 +46,170 @@ def analyze(
     rules: Place | None = None,
     state: Place | None = None,
     labels: Place | None = None,
+    cluster: str | None = None,
     progress: Progress = lambda done: None,
     on_sent: "Callable[[Receipt], object] | None" = None,
     batch_size: int = BATCH,
 ) -> Result:
     """Find the incidents in captures or logs, and write the results to the folder `output`, if given.
 
-    `inputs` is a path or several: files, folders, or `-` for standard input. `filter` is a BPF expression for captures.
-    `scores` adds scores.parquet, and `overwrite` lets another input's results be replaced. `config` is a settings file,
-    and `rules` a folder of rule files that add behaviours or replace them. `state` is the folder of stored incidents
-    and labels, by default `output`/state, and `labels` a CSV file of `uid,label`. `resume` goes on from the last run
-    with that state. `progress` is called with the share done. `batch_size` changes speed and nothing else. With `send`,
-    new alerts go to the outputs in the settings. A failure raises `NetSentinelError`, as does an output's unless
-    `on_sent` is there to take its receipt.
+    `inputs` is a path or several: files, folders, or `-` for standard input. For several sensors it is a dictionary of
+    those by name. `filter` is a BPF expression for captures. `scores` adds scores.parquet, and `overwrite` lets another
+    input's results be replaced. `config` is a settings file, and `rules` a folder of rule files that add behaviours or
+    replace them. `state` is the folder of stored incidents and labels, by default `output`/state, and `labels` a CSV
+    file of `uid,label`. `resume` goes on from the last run with that state. `progress` is called with the share done.
+    `cluster` is the address of a Ray cluster, or `local`; it and `batch_size` change speed and nothing else. With
+    `send`, new alerts go to the outputs in the settings. A failure raises `NetSentinelError`, as does an output's
+    unless `on_sent` is there to take its receipt.
     """
+    paths = inputs if isinstance(inputs, Mapping) else {UNNAMED: inputs}
+    state = _path(state) or (None if output is None else within(output))
+    check_names(paths)
     if scores and output is None:
         raise ValueError("scores need an output folder")
     if not 0 < batch_size < MAX_BATCH:
         raise ValueError(f"batch_size must be from 1 to {MAX_BATCH - 1}")
-    state = _path(state) or (None if output is None else within(output))
-    if resume and state is None:
-        raise ValueError("resume needs an output or a state folder")
-    with explaining_os_errors(), ExitStack() as locks, ExitStack() as stack:
-        settings, behaviours, _, warnings = configure(_path(config), _path(rules))
+    if resume:
+        _check_resumable(state, len(paths), cluster)
+    with explaining_os_errors(), ExitStack() as stack:
+        analysis = _Analysis(stack, _path(config), _path(rules), state, send, progress)
+        analysis.open_inputs(paths, batch_size, filter, resume, cluster)
+        if output is not None:
+            analysis.open_output(Path(output), scores, overwrite)
+        result = analysis.run(_path(labels))
+        analysis.keep()
         if send:
             from netsentinel.delivery import once
 
-            once.check_sendable(settings)
-        pipeline, reached = Pipeline(behaviours, settings), None
-        if resume and state:
-            locks.enter_context(resuming.alone_in(state))
-            reached = resuming.take_up(state, pipeline)
-            warnings += [f"{state} has no run to resume, so this one begins afresh"] * (not reached)
-        source = stack.enter_context(Inputs(inputs, batch_size, bpf=filter, resume=reached))
-        source.intake.warnings += warnings
-        files, written = None, []
-        if output is not None:
-            names = Files.names(connections=source.meters_packets, scores=scores)
-            folder = stack.enter_context(ResultsFolder(Path(output), names, source, overwrite, bool(reached)))
-            files = stack.enter_context(Files(folder.scratch, names, pipeline.scorer.juries))
-            written = [Path(output, name) for name in names]
-
-        def first_pass(uids: Mapping[str, bool]) -> list[Label]:
-            _refuse_pipes(source)
-            with Inputs(source.paths, batch_size, bpf=filter) as again:
-                return _run(again, Pipeline(behaviours, settings), uids, None, progress)
-
-        teaching = Teaching(state, _path(labels))
-        if taught := teaching.labels(first_pass):
-            pipeline.teach(taught)
-        present = {label.about for label in _run(source, pipeline, teaching.wanted, files, progress)}
-        found = resuming.continued(state, pipeline.news()) if resume and state else _whole(pipeline.incidents())
-        source.intake.noted += pipeline.oddities()
-        absent = [uid for uid in teaching.wanted if uid not in present]
-        result = _result(found.incidents, source.intake, pipeline.scorer, written, state, taught, absent)
-        if files:
-            files.finish(source.name, result, found.new_alerts)
-        if state is not None:
-            with Store(state, create=True) as store, store.database.transaction():
-                if send:
-                    once.queue(
-                        store, [*found.incidents, *found.new_alerts] if resume else found.incidents, settings.outputs
-                    )
-                for id in found.absorbed:
-                    store.incidents.withdraw(id)
-                save_incidents(store, source, filter or "", found.incidents, teaching.revision, replace=not reached)
-                teaching.save(store)
-                store.panels.save(pipeline.scorer.juries)
-                stack.close()  # the store commits once the files are in place
-            resuming.leave(state, pipeline, source, resume)
-        if send:
-            for receipt in list(once.send(state, found.incidents, settings)):
+            for receipt in list(once.send(state, result.incidents, analysis.job.settings)):
                 (on_sent or once.insist)(receipt)
     return result
-
-
-def _whole(incidents: list[Incident]) -> resuming.Continued:
-    return resuming.Continued(incidents, [incident for incident in incidents if incident.alert], set())
 
 
 def _path(place: Place | None) -> Path | None:
     return None if place is None else Path(place)
 
 
-def _refuse_pipes(inputs: Inputs) -> None:
-    if any(file.pipe for file in inputs.files):
-        raise NetSentinelError(
-            "new labels on flows need the input to be read twice, and a pipe cannot be; save it to a file first"
-        )
+def _check_resumable(state: Path | None, sensors: int, cluster: str | None) -> None:
+    if state is None:
+        raise ValueError("resume needs an output or a state folder")
+    if cluster is not None:
+        raise NetSentinelError("a cluster leaves no checkpoint to resume from; leave out --resume or --cluster")
+    if sensors > 1:
+        raise NetSentinelError("--resume goes on with one sensor; run it for each, with a folder of its own")
 
 
-def _run(
-    source: Source, pipeline: Pipeline, uids: Mapping[str, bool], files: Files | None, progress: Progress
-) -> list[Label]:
-    """Returns a label for each of the uids that it came across."""
-    wanted = FlowLabels(uids, pipeline.scorer.juries)
-    with closing(pipeline.run(source)) as batches:
-        for batch, scored in batches:
-            if files and batch.connections is not None:
-                files.add_connections(batch.connections)
-            if scored:
-                source.intake.count(scored.flows)
-                if uids:
-                    wanted.look(scored)
-                if files:
-                    files.add_scores(scored)
-            progress(source.progress())
-    return wanted.found()
+class _Analysis:
+    """The steps of `analyze`, in order. Nothing that the user has is changed before `keep`."""
+
+    def __init__(
+        self,
+        stack: ExitStack,
+        config: Path | None,
+        rules: Path | None,
+        state: Path | None,
+        send: bool,
+        progress: Progress,
+    ) -> None:
+        settings, behaviours, _, self._warnings = configure(config, rules)
+        if send:
+            from netsentinel.delivery import once
+
+            once.check_sendable(settings)
+        self.job = Job(behaviours, settings)
+        self._stack, self._state, self._send, self._progress = stack, state, send, progress
+        self._results = ExitStack()  # closing it puts the files in place
+        self._files, self._written = Files(), list[Path]()
+        self._pipeline: Pipeline | None = None  # there is one to keep if a lone sensor is analysed here
+
+    def open_inputs(
+        self, paths: Mapping[str, Paths], batch_size: int, bpf: str | None, resume: bool, cluster: str | None
+    ) -> None:
+        reached = None
+        if len(paths) == 1 and cluster is None:
+            self._pipeline = self.job.pipeline(*paths)
+        if resume and self._state and self._pipeline:
+            self._stack.enter_context(resuming.alone_in(self._state))
+            reached = resuming.take_up(self._state, self._pipeline)
+            self._warnings += [f"{self._state} has no run to resume, so this one begins afresh"] * (not reached)
+        self._sensors = self._stack.enter_context(Sensors(paths, batch_size, bpf, reached))
+        self._resumed, self._cluster = bool(reached), cluster
+        self.job = self.job._replace(series=self._state if resume else None, among_others=len(paths) > 1)
+
+    def open_output(self, output: Path, scores: bool, overwrite: bool) -> None:
+        metered = {name: source.meters_packets for name, source in self._sensors.items()}
+        names = Files.names(metered, scores)
+        self._stack.enter_context(self._results)
+        folder = self._results.enter_context(ResultsFolder(output, names, self._sensors, overwrite, self._resumed))
+        self._files, self._written = Files(folder.scratch, metered, scores), [output / name for name in names]
+        self.job = self.job._replace(connections=True, scores=scores)
+
+    def run(self, labels: Path | None) -> Result:
+        self._teaching = Teaching(self._state, labels)
+        with self._elsewhere() as spread:
+            taught = self._teaching.labels(partial(self._find_flows, spread or in_turn))
+            job = self.job._replace(labels=taught, uids=self._teaching.wanted)
+            runner = spread or partial(in_turn, pipeline=self._pipeline)
+            self._outcomes = run(runner, job, self._sensors, self._files, self._progress)
+        whole = together({name: outcome.result for name, outcome in self._outcomes.items()})
+        if job.among_others and whole.intake.first is None:
+            raise NetSentinelError(f"no sensor has any flows; {whole.intake.warnings[-1]}")
+        whole.intake.warnings[:0] = self._warnings
+        present = {label.about for label in _flow_labels(self._outcomes)}
+        absent = [uid for uid in job.uids if uid not in present]
+        result = replace(whole, written=self._written, state=self._state, labels=len(taught), absent=absent)
+        alerts = [alert for outcome in self._outcomes.values() for alert in outcome.found.new_alerts]
+        seen = {name: (outcome.traffic, outcome.juries) for name, outcome in self._outcomes.items()}
+        self._files.finish(self._sensors.name, result, alerts, seen)
+        return result
+
+    def keep(self) -> None:
+        if self._state is None:
+            self._results.close()
+            return
+        with Store(self._state, create=True) as store, store.database.transaction():
+            self._store(store)
+            self._results.close()  # the store commits once the files are in place
+        if self._pipeline:
+            (source,) = self._sensors.values()
+            resuming.leave(self._state, self._pipeline, source, source.in_series)
+        else:
+            (self._state / resuming.SINGLE).unlink(missing_ok=True)
+
+    @contextmanager
+    def _elsewhere(self) -> Iterator[Runner | None]:
+        if self._cluster is None:
+            yield None
+            return
+        from netsentinel.cluster.connection import connected
+
+        self._sensors.refuse_pipes("a cluster's workers cannot read a pipe")
+        with connected(self._cluster):
+            from netsentinel.analysis.spreading import runner_for  # brings in Ray
+
+            yield runner_for(self._sensors)
+
+    def _find_flows(self, runner: Runner, uids: Mapping[str, bool]) -> list[Label]:
+        self._sensors.refuse_pipes("new labels on flows need the input to be read twice, and a pipe cannot be")
+        job = Job(self.job.behaviours, self.job.settings, uids=uids, among_others=self.job.among_others)
+        with self._sensors.afresh() as again:
+            return _flow_labels(run(runner, job, again, Files(), self._progress))
+
+    def _store(self, store: Store) -> None:
+        found = [outcome.found for outcome in self._outcomes.values()]
+        if self._send:
+            from netsentinel.delivery import once
+
+            raised = [each.incidents + (each.new_alerts if self.job.series else []) for each in found]
+            once.queue(store, [incident for some in raised for incident in some], self.job.settings.outputs)
+        for id in set[str]().union(*(each.absorbed for each in found)):
+            store.incidents.withdraw(id)
+        results = {name: outcome.result for name, outcome in self._outcomes.items()}
+        read = [(self._sensors[name], result.intake, result.incidents) for name, result in results.items()]
+        save_incidents(store, read, self._teaching.revision, replace=not self._resumed)
+        self._teaching.save(store)
+        store.panels.save(max(self._outcomes.values(), key=lambda outcome: outcome.result.intake.flows).juries)
 
 
-def _result(
-    incidents: list[Incident],
-    intake: Intake,
-    scorer: Scorer,
-    written: list[Path],
-    state: Path | None,
-    taught: Sequence[Label],
-    absent: list[str],
-) -> Result:
-    learners, context = {name: each for name, each in scorer.learners.items() if not each.is_disabled}, scorer.context
-    return Result(
-        incidents,
-        intake,
-        learned={name: each.scored for name, each in learners.items()},
-        voting_from=min((each.calibration.ready_at or 0 for each in learners.values()), default=0) or None,
-        written=written,
-        watched=context.watched,
-        home=context.home.describe(),
-        suggestions=[*context.roles.suggestions, *habits(incidents)],
-        allowed=dict(+scorer.allowlist.hidden),
-        vouched=scorer.vouched,
-        labels=len(taught),
-        absent=absent,
-        state=state,
-        unknown=context.answers.unknown,
-    )
+def _flow_labels(outcomes: Mapping[str, Outcome]) -> list[Label]:
+    return [label for outcome in outcomes.values() for label in outcome.flow_labels]

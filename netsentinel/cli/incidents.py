@@ -28,6 +28,7 @@ with labels  the share of the panel's labels that it got right"""
 @click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 @click.option("--level", type=click.Choice(["alert", "lead"], False), help="List only alerts, or only leads.")
 @click.option("--behaviour", metavar="NAME", help="List only this behaviour.")
+@click.option("--sensor", metavar="NAME", help="List only what this sensor saw.")
 @click.option("--host", metavar="HOST", help="List only those with this address or name.")
 @click.option(
     "--limit", metavar="N", type=click.IntRange(1, 10**9), help="List this many: by default 50, or all as JSON."

@@ -41,4 +41,4 @@ def key(alert: Incident) -> str:
 
 def event(alert: Incident) -> dict[str, Any]:
     """With the sensor's name, where Suricata puts its own."""
-    return eve.event(alert) | {"host": socket.gethostname()}
+    return eve.event(alert) | {"host": alert.sensor or socket.gethostname()}

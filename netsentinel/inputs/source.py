@@ -23,6 +23,10 @@ from netsentinel.support.stream import Stream, name_of
 Paths: TypeAlias = str | PathLike[str] | Iterable[str | PathLike[str]]
 
 
+class NoFlows(NetSentinelError):
+    """The files could be read, and gave nothing to analyse."""
+
+
 class Inputs:
     """Files, folders and `-`. Entering it finds them and tells their formats.
 
@@ -37,7 +41,7 @@ class Inputs:
             raise ValueError("there must be at least one input")
         self.name = name_of(self.paths[0]) + (f" and {len(self.paths) - 1:,} more" if self.paths[1:] else "")
         self.intake = Intake("")
-        self._batch_size, self._bpf = batch_size, bpf
+        self.batch_size, self.bpf = batch_size, bpf
         self.in_series = resume is not None
         self._reached = Reached.load(resume or {})
         self._bookmarks = Bookmarks(self._reached.bookmarks())
@@ -51,7 +55,8 @@ class Inputs:
                 self.read_earlier and found and not any(file.mark.length or file.is_damaged for file in found)
             )
             with naming(self.name):
-                self.files = [] if just_rotated else choose(found, self.paths, self.intake, filtered=bool(self._bpf))
+                self.files = [] if just_rotated else choose(found, self.paths, self.intake, filtered=bool(self.bpf))
+            self.size = sum(file.size for file in self.files)
             self._reader = self._new_reader()
             self._stack = stack.pop_all()
         self.meters_packets = self._reader.meters_packets
@@ -73,8 +78,8 @@ class Inputs:
                 clock.follow(batch, self.intake.noted)
                 yield batch
             self._account()
-            if not begun and not (self.read_earlier and self._is_merely_quiet()):
-                raise NetSentinelError(f"no flows: {self._why_no_flows()}")
+        if not begun and not (self.read_earlier and self._is_merely_quiet()):
+            raise NoFlows(f"{self.name}: no flows: {self._why_no_flows()}")
 
     def frames(self) -> Iterator[tuple[Array, Array]]:
         """In place of iterating, when the inputs are captures: their frames, undecoded."""
@@ -87,14 +92,13 @@ class Inputs:
         return self._reached.model_dump(mode="json")
 
     def _new_reader(self) -> CaptureReader | LogReader:
-        size = sum(file.size for file in self.files)
         if any(file.is_capture for file in self.files):
-            return CaptureReader(self._captures(), size, self._batch_size, self._bpf, self._open_capture)
+            return CaptureReader(self._captures(), self.size, self.batch_size, self.bpf, self._open_capture)
         mixed, carried = may_overlap(self.files), self._reached.matching
         return LogReader(
             self._logs(),
-            size,
-            self._batch_size,
+            self.size,
+            self.batch_size,
             mixed,
             carried,
             self.in_series,

@@ -36,6 +36,7 @@ def event(incident: Incident) -> dict[str, Any]:
     return {
         "timestamp": timestamp(incident.start),
         "event_type": "alert",
+        **({"host": incident.sensor} if incident.sensor else {}),  # where Suricata puts its sensor-name
         "src_ip": flow.src,
         "dest_ip": flow.dst,
         **({"src_port": flow.src_port, "dest_port": flow.dst_port} if flow.proto in (TCP, UDP) else {}),

@@ -11,18 +11,23 @@ import tempfile
 from pathlib import Path
 from typing import Self
 
-from netsentinel.inputs import Inputs
 from netsentinel.inputs.identity import identity_of, is_same_input
 from netsentinel.inputs.manifest import MANIFEST, UNFINISHED, Manifest, fingerprint, read_manifest
-from netsentinel.outputs.files import CONNECTIONS, EVE, NAMES, NOTICES
+from netsentinel.inputs.sensors import Sensors
+from netsentinel.outputs.files import CONNECTIONS, EVE, NAMES, NOTICES, OF_A_SENSOR
 from netsentinel.support.errors import NetSentinelError, explaining_os_errors
 
 LOGS = (EVE, NOTICES, CONNECTIONS)
 SCRATCH = ".netsentinel-run-"
 
 
+def _inode(path: Path) -> tuple[int, int]:
+    status = path.stat()
+    return status.st_dev, status.st_ino
+
+
 class ResultsFolder:
-    def __init__(self, path: Path, names: list[str], inputs: Inputs, overwrite: bool, resumed: bool) -> None:
+    def __init__(self, path: Path, names: list[str], inputs: Sensors, overwrite: bool, resumed: bool) -> None:
         """`names` are the files to be written. A run that is `resumed` adds to the logs of those before it."""
         self._path, self._names, self._overwrite = path, names, overwrite
         self._inputs, self._growing = inputs, LOGS if resumed else ()
@@ -53,15 +58,17 @@ class ResultsFolder:
     def _check(self) -> list[str]:
         """Refuse what must not be done, and return the earlier results that this run replaces."""
         earlier = read_manifest(self._path)
-        present = [name for name in NAMES if os.path.lexists(self._path / name)]
+        of_sensors = filter(OF_A_SENSOR.fullmatch, [*self._names, *(earlier.files if earlier else ())])
+        present = [name for name in dict.fromkeys([*NAMES, *of_sensors]) if os.path.lexists(self._path / name)]
         ours = [name for name in present if earlier and self._is_ours(name, earlier)]
         for name in self._names:
             if name in present and name not in ours:
                 raise NetSentinelError(
                     f"{self._path / name} was not written by NetSentinel, or has changed since; choose another folder"
                 )
+        results = {_inode(self._path / name) for name in ours}
         for file in self._inputs.files:
-            if not file.pipe and file.path.exists() and any(file.path.samefile(self._path / name) for name in ours):
+            if not file.pipe and file.path.exists() and _inode(file.path) in results:
                 raise NetSentinelError(f"{file.path} is one of the results in {self._path}; choose another folder")
         if ours and earlier and not (self._overwrite or self._growing):
             if earlier.several_runs:

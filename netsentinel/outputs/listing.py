@@ -82,6 +82,7 @@ def table(rows: Iterable[Sequence[str]], numbers_from: int | None = None) -> lis
 def _headline(incident: Incident) -> Iterator[str]:
     level = style("ALERT", fg="red", bold=True) if incident.alert else style("lead ", fg="yellow")
     when = f"{date_and_time(incident.start)} for {duration(incident.end - incident.start)}"
+    when += f"  at {style(incident.sensor, bold=True)}" * bool(incident.sensor)
     about = f"{incident.definition.attack or ''}  score {incident.score:.2f}  id {incident.id}".lstrip()
     yield f"{level}  {style(incident.behaviour, bold=True)}  {when}  {style(about, dim=True)}"
     yield INDENT + printable(incident.sentence)

@@ -35,6 +35,7 @@ def as_json(incident: Incident) -> dict[str, object]:
         "dst": incident.target,
         "p": incident.port,
         "n": incident.flows,
+        "peer_descr": incident.sensor or None,
         "actions": ["Notice::ACTION_LOG"],
         "email_dest": [],
         "suppress_for": 3600.0,

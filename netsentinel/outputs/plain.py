@@ -19,6 +19,7 @@ def incident(stored: Stored) -> dict[str, Any]:
         "id": found.id,
         "level": "alert" if found.alert else "lead",
         "behaviour": found.behaviour,
+        "sensor": found.sensor or None,
         "attack": found.definition.attack,
         "sentence": found.sentence,
         "score": found.score,

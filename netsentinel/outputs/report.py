@@ -3,7 +3,7 @@
 import base64
 import hashlib
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from markupsafe import Markup
@@ -19,10 +19,13 @@ MAX_SHOWN = 100
 LOCAL = ("Wrote", "Next")  # lines of the summary that mean nothing to whoever is sent the file
 
 
-def write_report(path: Path, name: str, result: Result, flows: Histogram, juries: Sequence[Jury]) -> None:
-    """`name` is the input's, and `flows` counts all that it held."""
+def write_report(path: Path, name: str, result: Result, seen: Mapping[str, tuple[Histogram, Sequence[Jury]]]) -> None:
+    """`name` is the input's, and `seen` has each sensor's flows and panels."""
     shown, style = result.incidents[:MAX_SHOWN], (STATIC / "style.css").read_text(encoding="utf-8")
-    panels = {incident.panel for incident in shown}
+    panels, flows = {(incident.sensor, incident.panel) for incident in shown}, Histogram()
+    for own, _ in seen.values():
+        flows.merge(own)
+    juries = {(sensor, jury.name): jury for sensor, (_, its) in seen.items() for jury in its}
     chart = traffic(flows.times, flows.width, [("plain", flows.sums[0])], "Flows") if flows.sums.size else None
     page = environment().get_template("report.html")
     html = page.render(
@@ -31,7 +34,7 @@ def write_report(path: Path, name: str, result: Result, flows: Histogram, juries
         shown=shown,
         timeline_chart=chart,
         behaviours=Counter(incident.behaviour for incident in result.incidents).most_common(),
-        trust={jury.name: jury.trust() for jury in juries if jury.name in panels},
+        trust={panel: juries[panel].trust() for panel in panels},
         account=[line for line in summary.account(result) if line[0] not in LOCAL],
         warnings=list(summary.warnings(result)),
         style=Markup(style),

@@ -22,24 +22,30 @@ from netsentinel.support.errors import NetSentinelError
 FIRST_COLUMNS = {"uid": str, "ts": float, "src": str, "dst": str, "score": float, "incident": str}
 
 
+def columns_of(scored: Scored, juries: Sequence[Jury]) -> dict[str, Array]:
+    columns = {"score": scored.scores()} | {f"detector.{name}": scores for name, scores in scored.learned.items()}
+    for jury in juries:
+        for number, (name, rule) in enumerate(jury.panel.rules.items()):
+            column = columns[f"rule.{jury.name}.{name}"] = np.zeros(len(scored.flows), np.float32)
+            if verdict := scored.verdicts.get(jury.name):
+                values = verdict.values[number]
+                column[verdict.rows] = np.nan_to_num(values if rule.sign > 0 else 1 / (1 + values))
+    return columns
+
+
 class ScoreTable:
-    def __init__(self, scratch: Path, juries: Sequence[Jury]) -> None:
+    def __init__(self, scratch: Path) -> None:
         if str(scratch).encode(errors="replace").decode() != str(scratch):
             raise NetSentinelError("scores cannot be written to a folder whose name is not UTF-8")
-        self._scratch, self._juries = scratch, juries
+        self._scratch = scratch
         self._parts: list[Path] = []
 
-    def add(self, scored: Scored) -> None:
-        columns = {f"detector.{name}": scores for name, scores in scored.learned.items()}
-        for jury in self._juries:
-            for number, (name, rule) in enumerate(jury.panel.rules.items()):
-                column = columns[f"rule.{jury.name}.{name}"] = np.zeros(len(scored.flows), np.float32)
-                if verdict := scored.verdicts.get(jury.name):
-                    values = verdict.values[number]
-                    column[verdict.rows] = np.nan_to_num(values if rule.sign > 0 else 1 / (1 + values))
+    def add(self, batch: tuple[Array, dict[str, Array]]) -> None:
+        """Its events, and their `columns_of`."""
+        events, columns = batch
         part = self._scratch / f"{len(self._parts)}.arrow"
-        pl.DataFrame({"score": scored.scores(), **columns}, nan_to_null=True).write_ipc(part, compression="lz4")
-        np.save(part.with_suffix(".npy"), scored.flows.events)
+        pl.DataFrame(columns, nan_to_null=True).write_ipc(part, compression="lz4")
+        np.save(part.with_suffix(".npy"), events)
         self._parts.append(part)
 
     def write(self, path: Path, incidents: Sequence[Incident]) -> None:

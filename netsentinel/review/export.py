@@ -13,7 +13,7 @@ from netsentinel.support.errors import printable
 
 PLAIN = (
     "id", "level", "behaviour", "attack", "score", "start", "end", "direction", "source", "target", "port", "sources",
-    "targets", "flows", "sentence", "query",
+    "targets", "flows", "sentence", "query", "sensor",
 )  # fmt: skip
 FORMULA = ("=", "+", "-", "@")
 AT_ONCE = 2000

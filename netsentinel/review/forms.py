@@ -13,7 +13,7 @@ from netsentinel.rules.allowlist import Entry
 from netsentinel.store import Query
 from netsentinel.support.words import moment
 
-FILTERS = ("level", "behaviour", "host", "since", "until", "show")
+FILTERS = ("level", "behaviour", "host", "since", "until", "show", "sensor")
 LEVELS = {"": None, "alert": True, "lead": False}
 HIDDEN = {"": False, "all": None, "benign": True}
 LISTS = ("src", "dst", "port", "domain")
@@ -29,7 +29,8 @@ def query_of(filters: Mapping[str, str]) -> Query:
     if level not in LEVELS or show not in HIDDEN:
         abort(400, "The level is alert or lead, and show is all or benign")
     since, until = (_time(filters[name]) if name in filters else None for name in ("since", "until"))
-    return Query(LEVELS[level], filters.get("behaviour"), _as_stored(host) or None, since, until, HIDDEN[show])
+    behaviour, sensor = filters.get("behaviour"), filters.get("sensor")
+    return Query(LEVELS[level], behaviour, _as_stored(host) or None, since, until, HIDDEN[show], sensor)
 
 
 def page_in(arguments: Mapping[str, str]) -> int:

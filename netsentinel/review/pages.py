@@ -16,10 +16,11 @@ from netsentinel.store import Query, Stored
 from netsentinel.store.browsing import Tally, beginnings, tally
 from netsentinel.store.questions import questions
 from netsentinel.store.ranking import ranked, standing
+from netsentinel.store.sightings import of_subject, sensors, widely_seen
 from netsentinel.support.errors import NetSentinelError
 from netsentinel.views.charts import Chart, traffic
 
-PAGE, QUESTIONS = 50, 6
+PAGE, QUESTIONS, SIGHTINGS = 50, 6, 5
 
 pages = Blueprint("pages", __name__)
 
@@ -93,7 +94,8 @@ def _page(template: str, **values: Any) -> str:
 def _in_full(found: Stored) -> dict[str, Any]:
     panel = found.incident.panel
     trust = store().panels.trust(panel).get(panel, {})
-    return {"stored": found, "trust": trust, "state": shlex.quote(str(store().folder))}
+    seen = of_subject(store(), found.incident.subject)
+    return {"stored": found, "trust": trust, "sightings": seen, "state": shlex.quote(str(store().folder))}
 
 
 def _list(filters: dict[str, str]) -> str:
@@ -104,6 +106,9 @@ def _list(filters: dict[str, str]) -> str:
             "list.html",
             filters=filters,
             behaviours=store().incidents.behaviours(),
+            sensors=sensors(store()),
+            sightings=widely_seen(store(), query, SIGHTINGS + 1) if page == 1 else [],
+            most_sightings=SIGHTINGS,
             counts=counts,
             hidden=store().incidents.count(query._replace(hidden=True)) if query.hidden is False else 0,
             chart=_beginnings(query, counts),

@@ -12,6 +12,7 @@ from netsentinel.store.labels import Given, Labels
 from netsentinel.support.errors import NetSentinelError
 
 BULKY = ("findings", "selectors", "picture")
+COLUMNS = ("id", "alert", "behaviour", "score", "start", "end", "sensor", "subject")  # as the Incident has them
 UNLABELLED = "id NOT IN (SELECT about FROM labels)"
 ORDER = "hidden, alert DESC, score DESC, start, id"
 MAX_SUGGESTED = 5
@@ -34,6 +35,7 @@ class Query(NamedTuple):
     since: int | None = None
     until: int | None = None
     hidden: bool | None = False
+    sensor: str | None = None
 
     def where(self) -> tuple[str, list[object]]:
         given = {name: value for name, value in self._asdict().items() if value is not None}
@@ -50,6 +52,7 @@ TESTS = {
     "since": "end >= ?",
     "until": "start <= ?",
     "hidden": "hidden = ?",
+    "sensor": "sensor = ?",
 }
 SHOWN = Query()
 
@@ -160,7 +163,7 @@ def from_account(account: str) -> Incident:
 
 def _searchable(incident: Incident) -> dict[str, object]:
     fired, shown = [vote.member for vote in incident.votes], incident.finding
-    columns = {name: getattr(incident, name) for name in ("id", "alert", "behaviour", "score", "start", "end")}
+    columns = {name: getattr(incident, name) for name in COLUMNS}
     likeness = " ".join([shown.panel, str(incident.port), *(name for name in fired if name in shown.highest)])
     return columns | {"panel": shown.panel, "ayes": len(fired), "voters": len(shown.values), "likeness": likeness}
 

@@ -24,8 +24,11 @@ CREATE TABLE incidents (
     panel TEXT NOT NULL,  -- the one whose votes it shows
     ayes INTEGER NOT NULL,  -- how many of its members fired, of those that voted
     voters INTEGER NOT NULL,
-    likeness TEXT NOT NULL  -- the same for incidents that look alike
+    likeness TEXT NOT NULL,  -- the same for incidents that look alike
+    sensor TEXT NOT NULL,  -- empty if it was given no name
+    subject TEXT
 );
+CREATE INDEX by_subject ON incidents (subject, sensor) WHERE sensor != '';
 CREATE INDEX worst_first ON incidents (hidden, alert DESC, score DESC, start, id, behaviour, end);
 
 CREATE TABLE evidence (

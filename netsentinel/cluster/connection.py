@@ -1,0 +1,132 @@
+"""Starting a Ray cluster of our own, or joining one that is there."""
+
+import os
+import re
+import secrets
+import socket
+import tempfile
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from importlib.util import find_spec
+from typing import Any
+from unittest import mock
+
+from netsentinel.support.errors import NetSentinelError
+
+LOCAL, AUTO = "local", "auto"
+PATIENCE = 5  # seconds for the head to answer
+STORE_PER_CORE = 96 << 20  # bytes; the object store holds only what is on its way between two workers
+
+# Ray reads its settings from the environment, most of them as it is imported.
+QUIET = {
+    "RAY_USAGE_STATS_ENABLED": "0",
+    "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # on Linux too: loopback, and no looking for the route to 8.8.8.8
+}
+PROMPT = {
+    "RAY_NUM_REDIS_GET_RETRIES": "2",
+    "RAY_GCS_SERVER_REQUEST_TIMEOUT_SECONDS": str(PATIENCE),
+    "RAY_BACKEND_LOG_LEVEL": "fatal",
+}
+
+
+@contextmanager
+def connected(address: str) -> Iterator[None]:
+    """A Python caller that has connected to Ray itself says `auto`, and stays connected."""
+    if not find_spec("ray"):
+        raise NetSentinelError("--cluster needs Ray: in NetSentinel's folder, run pip install '.[cluster]'")
+    with ExitStack() as stack:
+        stack.enter_context(mock.patch.dict(os.environ, QUIET | (_own_token() if address == LOCAL else PROMPT)))
+        import ray
+
+        if not ray.is_initialized():
+            stack.enter_context(_started() if address == LOCAL else _joined(address))
+        elif address != AUTO:
+            raise NetSentinelError('this process is already connected to Ray; pass cluster="auto" to use that cluster')
+        yield
+
+
+def _own_token() -> dict[str, str]:
+    """Other users can reach loopback too, and whoever can reach Ray can run code as us."""
+    return {"RAY_AUTH_MODE": "token", "RAY_AUTH_TOKEN": secrets.token_hex(32)}
+
+
+@contextmanager
+def discreetly() -> Iterator[None]:
+    """A head's API server asks the cloud's metadata service about it, even with reporting and the dashboard off."""
+    with (
+        mock.patch("ray._private.node.Node.start_api_server"),
+        mock.patch("ray._private.ray_constants.ENABLE_RAY_CLUSTER", False),  # in case Ray was imported before `QUIET`
+    ):
+        yield
+
+
+@contextmanager
+def _started() -> Iterator[None]:
+    with tempfile.TemporaryDirectory(prefix="ray-") as private, ExitStack() as stack:
+        store = STORE_PER_CORE * (os.cpu_count() or 1)
+        try:
+            stack.enter_context(_session(LOCAL, include_dashboard=False, object_store_memory=store, _temp_dir=private))
+        except Exception as error:  # Ray has no type of its own for these
+            remedy = "; set TMPDIR to a shorter path" * ("AF_UNIX" in str(error))
+            raise NetSentinelError(f"Ray could not start: {in_a_line(error)}{remedy}") from error
+        yield
+
+
+@contextmanager
+def _joined(address: str) -> Iterator[None]:
+    if address != AUTO:
+        _knock(address)
+    with ExitStack() as stack:
+        try:
+            stack.enter_context(_session(address))
+        except Exception as error:
+            raise NetSentinelError(_why_not_joined(address, error)) from error
+        yield
+
+
+@contextmanager
+def _session(address: str, **options: Any) -> Iterator[None]:
+    import ray
+    from ray._raylet import AuthenticationTokenLoader  # type: ignore[attr-defined, unused-ignore]
+
+    AuthenticationTokenLoader.instance().reset_cache()  # it may hold an earlier cluster's token
+    try:
+        with discreetly():
+            ray.init(address, log_to_driver=False, logging_level="critical", **options)
+        yield
+    finally:
+        ray.shutdown(wait_for_processes=True)
+
+
+def _knock(address: str) -> None:
+    """Ray itself would try for minutes."""
+    parts = re.fullmatch(r"\[?([\w.:-]+)\]?:(\d{1,5})", address)
+    if not parts or int(parts[2]) > 0xFFFF:
+        raise NetSentinelError(f"--cluster takes local, auto, or the HOST:PORT that `ray start` printed, not {address}")
+    try:
+        socket.create_connection((parts[1], int(parts[2])), PATIENCE).close()
+    except (OSError, UnicodeError) as error:
+        cause = str(getattr(error, "strerror", None) or error).lower()
+        raise NetSentinelError(
+            f"nothing answers at {address} ({cause}); give the address that `ray start --head` printed, or local"
+        ) from error
+
+
+def _why_not_joined(address: str, error: Exception) -> str:
+    from ray.exceptions import AuthenticationError
+
+    said = f"{error} {error.__cause__}"
+    if isinstance(error, AuthenticationError):
+        return "Ray's authentication failed; set RAY_AUTH_MODE and the token here as they are on the cluster's head"
+    if versions := re.findall(r"Ray: (\S+)\s+Python: (\S+)", said):
+        theirs, ours = (f"Ray {ray} on Python {python}" for ray, python in (versions[0], versions[-1]))
+        return f"the cluster has {theirs}, and this is {ours}; install the same everywhere"
+    if "No node info found" in said:
+        return f"this machine is not in the cluster; first run: ray start --address {address} --num-cpus 0"
+    if address == AUTO:
+        return "no Ray cluster is running on this machine; start one with `ray start`, or give --cluster local"
+    return f"no Ray cluster answers at {address}; give the address that `ray start --head` printed, or local"
+
+
+def in_a_line(error: BaseException) -> str:
+    return (str(error).strip().splitlines() or [type(error).__name__])[-1].strip()
