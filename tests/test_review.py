@@ -84,6 +84,7 @@ def test_a_malicious_lead_rises_above_the_other_leads_at_once(lab, monkeypatch):
     visitor = Visitor(lab.out)
     visitor.post(f"incidents/{last}/label", verdict="malicious")
     assert len(leads) == 3 and visitor.listed() == [alert, last, *leads]
+    assert re.findall(r'"id": "(\w+)"', run("incidents", "--json", "--state", lab.out).stdout) == visitor.listed()
     assert "It is number 2 in the whole list" in visitor.get(labelled=last)
     assert re.findall(r'incidents/(\w+)" data-key="[jk]"', visitor.get(f"incidents/{last}")) == [alert, leads[0]]
     assert [row["id"] for row in csv.DictReader(io.StringIO(visitor.get("incidents.csv")))] == visitor.listed()
@@ -248,8 +249,6 @@ def test_it_needs_a_state_folder_and_an_address(tmp_path):
     with Store(tmp_path, create=True):
         visitor = Visitor(tmp_path)
     assert "Nothing to review" in visitor.get() and "Nothing is in doubt" in visitor.get("queue")
-
-    assert re.findall(r'"id": "(\w+)"', run("incidents", "--json", "--state", lab.out).stdout) == visitor.listed()
 
 
 @pytest.mark.parametrize(("network", "victim"), [("100.64.0.0", SERVER), ("fd00::", "2001:db8::1")])
