@@ -59,7 +59,7 @@ def part_scores(behaviours, day):
     """Each flow's score by the consensus, by a majority of each panel's votes, and by the learned detectors' ranks."""
     scorer, parts = Scorer(behaviours, Settings()), []
     with Inputs(CAMPUS / "conn.log.gz") as source:
-        for scored in filter(None, (scorer.score(events, names) for events, _, names in source)):
+        for scored in map(scorer.judge, filter(None, (scorer.observe(each.events, each.names) for each in source))):
             majority = scored.scores() * 0
             for jury in (jury for jury in scorer.juries if jury.name in scored.verdicts):
                 verdict, votes = (

@@ -7,6 +7,7 @@ from traffic import CLIENT, SERVER, SESSION, browsing, exchange, host, icmp, pca
 from netsentinel import analyze
 from netsentinel.capture.meter import FlowMeter
 from netsentinel.capture.reader import CaptureReader
+from netsentinel.flows.names import NO_NAMES
 from netsentinel.flows.records import SECOND
 from netsentinel.incidents.tracker import Tracker
 from netsentinel.rules.loader import load_rules
@@ -233,7 +234,7 @@ def test_a_flow_alerts_while_it_is_still_open(lab):
     with Stream(lab.input) as stream:
         assert [batch for packets in CaptureReader([stream]).packets() for batch in meter.feed(packets)] == []
     events, ended, _ = meter.drain()
-    tracker.update(scorer.score(events))
+    tracker.update(scorer.judge(scorer.observe(events, NO_NAMES)))
     assert len(ended) == 0 and not events["closes"].any()
     assert [(incident.alert, incident.behaviour) for incident in tracker.incidents()] == [(True, "flood")]
 

@@ -13,6 +13,7 @@ from frames import RESOLVER, A, answer, hello, message, query, request, segment
 from traffic import CLIENT, SERVER, exchange, host, pcap, udp
 
 from netsentinel.capture.reader import CaptureReader
+from netsentinel.compiled.state import snapshot
 from netsentinel.flows.fields import Flows
 from netsentinel.flows.names import NAME, Kind, set_texts
 from netsentinel.names.stage import Names
@@ -209,7 +210,7 @@ def test_batch_size_changes_nothing(saved, capacity):
 def test_a_checkpoint_changes_nothing(saved):
     path, names, found = saved(busy_traffic()), Names(capacity=1024), []
     for batch in batches(path, 100):
-        state, names = names.state(), Names(capacity=1024)
+        state, names = snapshot(names), Names(capacity=1024)
         names.restore(state)
         names.observe(batch.names, flows := Flows(batch.events))
         found.append(flows["name"])

@@ -52,6 +52,37 @@ def test_full_tables_never_count_too_many(events):
     assert all(0 <= count <= len(set(window)) for count, window in zip(found, windows, strict=True))
 
 
+def test_counts_stay_exact_while_tables_grow_and_reuse_their_rows():
+    rng = np.random.default_rng(1)
+    count = 4000
+    gaps, counted = rng.random(count) < 0.01, rng.random(count) < 0.9
+    events = list(zip(gaps, rng.zipf(1.3, count) % 5000, rng.integers(0, 300, count), counted, strict=True))
+    found, windows = tallied(events, Distinct, 4096)
+    assert found.tolist() == [len(set(window)) for window in windows]
+
+
+def test_a_table_takes_rows_for_the_living_only():
+    clocks = np.arange(1_000_000) * (WINDOW // 1000)
+    assert Subjects(WINDOW).locate(hash_rows(clocks), clocks).rows.max() < 2500
+
+
+def test_a_storm_of_strangers_displaces_itself():
+    regular, strangers = np.arange(100), np.arange(100, 100_000)
+    keys = hash_rows(np.concatenate([regular, regular, strangers, regular]))
+    subjects = Subjects(WINDOW, 1024)
+    births = subjects.locate(keys, np.zeros(len(keys), int)).births
+    assert births[-100:].tolist() == births[:100].tolist() and subjects.evictions == 0
+
+
+def test_a_storm_of_values_leaves_a_small_count_exact():
+    subjects = np.arange(100_000) % 1000 == 0
+    clocks, tally = np.zeros(len(subjects), int), Distinct(1024)
+    places = Subjects(WINDOW).locate(hash_rows(subjects), clocks)
+    found = tally.update(Feed(places, clocks, np.ones(len(clocks), bool), np.arange(len(clocks))))
+    assert found[subjects].tolist() == list(range(1, 101))
+    assert 2000 < found[-1] <= 4097 and tally.evictions > 90_000
+
+
 @pytest.mark.parametrize("size", [0, 1, EXACT, 1_000_000])
 def test_an_incidents_distinct_count_is_exact_and_then_close(size):
     seen = DistinctSet()

@@ -8,9 +8,13 @@ from typing import Any
 
 import numpy as np
 
+PLAIN = {int, float, bool, str, type(None), np.ndarray}
+
 
 def snapshot(thing: Any) -> Any:
     """The arrays are live, not copies."""
+    if type(thing) in PLAIN:
+        return thing
     if hasattr(thing, "KEPT"):
         return {name.lstrip("_"): snapshot(getattr(thing, name)) for name in thing.KEPT}
     if hasattr(thing, "restore"):
@@ -33,6 +37,8 @@ def revive(thing: Any, saved: Any) -> Any:
         thing.restore(saved)
     elif isinstance(thing, dict):
         thing.update({name: revive(thing[name], saved[name]) for name in thing.keys() & saved.keys()})
+    elif isinstance(thing, tuple) and hasattr(thing, "_make"):  # a kernel's arrays
+        return thing._make(revive(*pair) for pair in zip(thing, saved, strict=True))
     elif isinstance(thing, np.ndarray | np.void):
         if saved.dtype != thing.dtype:
             raise ValueError(f"an array holds {saved.dtype}, not {thing.dtype}")

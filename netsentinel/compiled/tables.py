@@ -9,7 +9,7 @@ import numpy as np
 from netsentinel.compiled.jit import Array
 
 HUGE_PAGE = 1 << 21
-QUIET_START = 1 << 17  # bytes; enough rows for a small network
+QUIET_START = 1 << 20  # bytes; enough rows for most networks
 
 
 def table_of(count: int, dtype: np.dtype[Any], in_order: bool = True) -> Array:
@@ -23,7 +23,7 @@ def table_of(count: int, dtype: np.dtype[Any], in_order: bool = True) -> Array:
     private = {"flags": mmap.MAP_PRIVATE} if hasattr(mmap, "MAP_PRIVATE") else {}
     memory = mmap.mmap(-1, size + HUGE_PAGE, **private)
     start = -(np.frombuffer(memory, np.uint8).ctypes.data + head) % HUGE_PAGE
-    if hasattr(mmap, "MADV_HUGEPAGE"):
+    if (whole_pages := (size - head) // HUGE_PAGE * HUGE_PAGE) and hasattr(mmap, "MADV_HUGEPAGE"):
         with contextlib.suppress(OSError):  # the kernel has none
-            memory.madvise(mmap.MADV_HUGEPAGE, start + head)
+            memory.madvise(mmap.MADV_HUGEPAGE, start + head, whole_pages)
     return np.frombuffer(memory, dtype, count, start)

@@ -11,7 +11,7 @@ from netsentinel.context.roles import Role, Roles
 from netsentinel.context.series import Series
 from netsentinel.context.tap import Answers, Exposure
 from netsentinel.detectors.activity import Activity
-from netsentinel.flows.fields import Flows, spread
+from netsentinel.flows.fields import Flows
 from netsentinel.flows.networks import Network
 from netsentinel.flows.records import DAY, MINUTE, SECOND, Direction, Outcome, Trait
 from netsentinel.names.stage import Names
@@ -54,12 +54,12 @@ class Context:
         return flows
 
     def _mark_traits(self, flows: Flows, began: int) -> None:
-        calls = flows["opens"] & _went_through(flows)
-        traits, intervals, firsts = self._series.follow(flows.where(calls))
-        began_after = spread(((firsts - began) / SECOND).astype(np.float32), calls)
+        calls = flows.choose(flows["opens"] & _went_through(flows))
+        traits, intervals, firsts = self._series.follow(calls.flows)
+        began_after = calls.spread(((firsts - began) / SECOND).astype(np.float32))
         began_after[flows["watched"] >= READY_AFTER] = np.nan  # from then on its history says more
-        flows.attach(interval=spread(intervals, calls), began_after=began_after)
-        traits = spread(traits, calls, 0)
+        flows.attach(interval=calls.spread(intervals), began_after=began_after)
+        traits = calls.spread(traits, 0)
         traits |= flows["traits"] | self._exposure.exposed(flows) * np.uint8(Trait.EXPOSED)
         flows.rewrite("traits", traits | (flows["dst_activity"] > flows["src_activity"]) * np.uint8(Trait.BUSIER_DST))
 
@@ -67,11 +67,12 @@ class Context:
         """Inbound failures are left out, since anybody can forge them."""
         crossing = flows["direction"] != Direction.INTERNAL
         crossing &= (flows["direction"] != Direction.INBOUND) | _went_through(flows)
-        some = flows.where(crossing)
+        chosen = flows.choose(crossing)
+        some = chosen.flows
         firsts, users = self._remotes.meet(some["remote"], some["clock"], some["local"], np.ones(len(some), bool))
         known_for = ((some["clock"] - firsts) / SECOND).astype(np.float32)
         known_for[(firsts - began < SETTLING) & (some["watched"] < DAY + SETTLING)] = np.nan
-        flows.attach(known_for=spread(known_for, crossing), users=spread(users, crossing))
+        flows.attach(known_for=chosen.spread(known_for), users=chosen.spread(users))
 
 
 def _went_through(flows: Flows) -> Array:

@@ -7,7 +7,7 @@ import numpy as np
 from netsentinel.compiled import Array, Record, kernel, record, record_type
 from netsentinel.flows.fields import Flows, has
 from netsentinel.flows.records import HOUR, MINUTE, TCP, Direction, Outcome, Trait
-from netsentinel.tallies.subjects import WAYS, Subjects
+from netsentinel.tallies.subjects import Subjects
 from netsentinel.tallies.windows import Distinct, Feed, steps_of
 
 FEWEST_SESSIONS, RECENT_SESSIONS = 5, 200
@@ -53,7 +53,7 @@ class Exposure:
 
     def __init__(self) -> None:
         self._network, self._tallies = (
-            Subjects(NOISE_WINDOW, WAYS),
+            Subjects(NOISE_WINDOW, capacity=2),
             {field: Distinct(1024) for field in ("src", "dst_port")},
         )
         self._sampled_at = -NOISE_WINDOW

@@ -1,7 +1,8 @@
 """Which flows a panel or a rule looks at."""
 
 import re
-from functools import cached_property, partial
+from functools import cached_property, partial, reduce
+from operator import or_
 from typing import Annotated, Any, Literal, TypeAlias
 
 import numpy as np
@@ -52,9 +53,7 @@ def _within(flows: Flows, field: str, ranges: tuple[Range, ...]) -> Array:
         for low, high in ranges:
             table[low : high + 1] = True
         return table.take(column)
-    return np.logical_or.reduce(
-        [column == low if low == high else (column >= low) & (column <= high) for low, high in ranges]
-    )
+    return reduce(or_, (column == low if low == high else (column >= low) & (column <= high) for low, high in ranges))
 
 
 class Condition(Model):

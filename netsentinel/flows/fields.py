@@ -1,6 +1,7 @@
 """A batch of events, read by the field names that rules use."""
 
 from collections.abc import Callable, Hashable
+from typing import NamedTuple
 
 import numpy as np
 
@@ -23,6 +24,8 @@ class Flows:
         return len(self._events)
 
     def __getitem__(self, field: str) -> Array:
+        if field in self._columns:
+            return self._columns[field]
         return self.remember(field, lambda flows: np.ascontiguousarray(flows._read(field)))
 
     @property
@@ -50,7 +53,11 @@ class Flows:
         return self if len(rows) == len(self) and (rows[1:] > rows[:-1]).all() else _Subset(self, rows)
 
     def where(self, chosen: Array) -> "Flows":
-        return self if chosen.all() else _Subset(self, np.flatnonzero(chosen))
+        return self.choose(chosen).flows
+
+    def choose(self, chosen: Array) -> "Chosen":
+        rows = chosen.nonzero()[0]
+        return Chosen(self if len(rows) == len(self) else _Subset(self, rows), rows, len(self))
 
     def _read(self, field: str) -> Array:
         if field in DERIVED:
@@ -71,7 +78,32 @@ class _Subset(Flows):
         return self._whole.events.take(self._rows)
 
     def remember(self, name: Hashable, work_out: Callable[[Flows], Array]) -> Array:
-        return super().remember(name, lambda _: self._whole.remember(name, work_out).take(self._rows, axis=0))
+        if name not in self._columns:
+            self._columns[name] = self._whole.remember(name, work_out).take(self._rows, axis=0)
+        return self._columns[name]
+
+
+class Chosen(NamedTuple):
+    """Some of a batch's events, and the ways between their columns and the batch's."""
+
+    flows: Flows
+    rows: Array
+    out_of: int
+
+    def pick(self, column: Array) -> Array:
+        return pick_rows(column, self.rows)
+
+    def spread(self, values: Array, otherwise: float = np.nan) -> Array:
+        if len(values) == self.out_of:
+            return values
+        column = np.full(self.out_of, otherwise, values.dtype)
+        column[self.rows] = values
+        return column
+
+
+def pick_rows(column: Array, rows: Array) -> Array:
+    """The rows must rise, so that as many as there are means all."""
+    return column if len(rows) == len(column) else column.take(rows, axis=0)
 
 
 def _zeros(flows: Flows) -> Array:
@@ -91,15 +123,6 @@ def _payload(flows: Flows) -> Array:
     """What the source sent, less the shortest IP and transport headers."""
     headers = np.where(is_ipv4(flows, "src"), 20, 40) + np.where(flows["proto"] == TCP, 20, 8)
     return np.maximum(flows["bytes"] - flows["packets"] * headers, 0)
-
-
-def spread(values: Array, chosen: Array, otherwise: float = np.nan) -> Array:
-    """A column for all events, from one for those that were chosen."""
-    if len(values) == len(chosen):
-        return values
-    column = np.full(len(chosen), otherwise, values.dtype)
-    column[chosen] = values
-    return column
 
 
 def has(flows: Flows, trait: Trait) -> Array:

@@ -1,12 +1,13 @@
 """The stage that gives each event its destination's name, and the DNS queries that it carried."""
 
 from collections import deque
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from netsentinel.compiled import Array, Record, helper, kernel
 from netsentinel.compiled.hashing import mix
+from netsentinel.compiled.state import revive
 from netsentinel.flows.fields import Flows
 from netsentinel.flows.names import DNS_PORT, NAME, NAME_LEAD, NO_NAMES, Kind, join_names
 from netsentinel.flows.records import HOUR
@@ -23,7 +24,8 @@ from netsentinel.names.texts import (
     renew,
 )
 from netsentinel.support.errors import printable
-from netsentinel.tallies.cache import ABSENT, Cache, claim, find, new_cache, recall
+from netsentinel.tallies.cache import Cache, claim, find, new_cache, recall
+from netsentinel.tallies.table import ABSENT
 
 CAPACITY = 1 << 19  # addresses with a name; the other tables are in proportion
 MAX_WAITING = 1 << 18  # names that came ahead of their events
@@ -193,14 +195,11 @@ class Names:
             mark_under(texts, names, domains, marks)
         return marks
 
-    def state(self) -> dict[str, Array]:
-        """Live arrays of fixed size, and a copy of the names that are `waiting` for their events."""
-        return _arrays(self._tables, "") | {"waiting": join_names(list(self._waiting))}
+    def state(self) -> dict[str, Any]:
+        return {"tables": self._tables, "waiting": join_names(list(self._waiting))}
 
-    def restore(self, state: dict[str, Array]) -> None:
-        for name, array in _arrays(self._tables, "").items():
-            array[...] = state[name]
-        self._waiting = deque([state["waiting"].astype(NAME)])
+    def restore(self, state: dict[str, Any]) -> None:
+        self._tables, self._waiting = revive(self._tables, state["tables"]), deque([state["waiting"].astype(NAME)])
 
     def _merge_next(self, events: Array, row: int, columns: Columns) -> int:
         names = self._waiting.popleft() if self._waiting else NO_NAMES
@@ -208,13 +207,3 @@ class Names:
         if taken < len(names):
             self._waiting.appendleft(names[taken:])
         return row
-
-
-def _arrays(part: Tables | Texts | Cache | Array, path: str) -> dict[str, Array]:
-    if isinstance(part, np.ndarray):
-        return {path.lstrip("."): part}
-    return {
-        name: array
-        for field, each in part._asdict().items()
-        for name, array in _arrays(each, f"{path}.{field}").items()
-    }

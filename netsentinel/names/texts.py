@@ -8,7 +8,8 @@ import numpy as np
 from netsentinel.compiled import Array, helper, kernel, widen
 from netsentinel.compiled.hashing import mix
 from netsentinel.flows.names import MAX_NAME
-from netsentinel.tallies.cache import ABSENT, Cache, claim, find, new_cache
+from netsentinel.tallies.cache import Cache, claim, find, new_cache
+from netsentinel.tallies.table import ABSENT
 
 DOT = ord(".")
 SPARE_BIT = 1  # clear in every id, for tables to use

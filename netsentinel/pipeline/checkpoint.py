@@ -8,13 +8,14 @@ import ast
 import json
 import os
 import zipfile
+from functools import cache
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.lib.format import descr_to_dtype, dtype_to_descr
 
-from netsentinel.compiled import Array, table_of
+from netsentinel.compiled import Array, kernel, table_of
 from netsentinel.compiled.state import revive, snapshot
 from netsentinel.pipeline.stages import Pipeline
 from netsentinel.support.errors import NetSentinelError
@@ -66,15 +67,37 @@ def restore(state: Path, pipeline: Pipeline, name: str = NAME) -> dict[str, Any]
     return tree["sources"]
 
 
+@kernel
+def _mark_used(blocks: Array, used: Array) -> None:
+    for block in range(len(blocks)):
+        bits = np.uint64(0)
+        for word in range(BLOCK // 8):
+            bits |= blocks[block, word]
+        used[block] = bits != 0
+
+
+@cache
+def _describe(dtype: np.dtype[Any]) -> str:
+    return repr(dtype_to_descr(dtype))
+
+
+@cache
+def _described(text: str) -> np.dtype[Any]:
+    return descr_to_dtype(ast.literal_eval(text))
+
+
 def _pack(array: Array, file: zstd.ZstdFile) -> dict[str, Any]:
     blocks, tail = _split(np.ascontiguousarray(array).reshape(-1).view(np.uint8))
-    used = blocks.any(axis=1)
-    file.writelines([np.packbits(used).tobytes(), blocks[used].tobytes(), tail.tobytes()])
-    return {"$array": repr(dtype_to_descr(array.dtype)), "shape": array.shape}
+    if len(blocks):
+        used = np.empty(len(blocks), bool)
+        _mark_used(blocks, used)
+        file.writelines([np.packbits(used).data, blocks[used].reshape(-1).data])
+    file.write(tail.data)
+    return {"$array": _describe(array.dtype), "shape": array.shape}
 
 
 def _unpack(node: dict[str, Any], file: zstd.ZstdFile) -> Array:
-    array = table_of(int(np.prod(node["shape"])), descr_to_dtype(ast.literal_eval(node["$array"])))
+    array = table_of(int(np.prod(node["shape"])), _described(node["$array"]))
     blocks, tail = _split(array.view(np.uint8))
     used = np.unpackbits(np.frombuffer(file.read(-(-len(blocks) // 8)), np.uint8), count=len(blocks)).view(bool)
     blocks[used] = np.frombuffer(file.read(BLOCK * int(used.sum())), np.uint64).reshape(-1, BLOCK // 8)

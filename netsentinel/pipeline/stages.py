@@ -9,7 +9,7 @@ from netsentinel.incidents.incident import Incident
 from netsentinel.incidents.tracker import News, Tracker
 from netsentinel.rules.model import Behaviour
 from netsentinel.scoring.labels import Label
-from netsentinel.scoring.scorer import Scored, Scorer
+from netsentinel.scoring.scorer import Observed, Scored, Scorer
 from netsentinel.settings.model import Settings
 from netsentinel.support.threads import ahead
 
@@ -25,11 +25,12 @@ class Pipeline:
 
     def feed(self, batch: Batch) -> Scored | None:
         """None if the batch has no events."""
-        return self._track(self._score(batch))
+        return self._track(self._judge(self.scorer.observe(batch.events, batch.names)))
 
     def run(self, batches: Iterable[Batch]) -> Generator[tuple[Batch, Scored | None], None, None]:
-        """Reading and scoring run ahead, on threads of their own."""
-        with closing(ahead((batch, self._score(batch)) for batch in ahead(iter(batches)))) as coming:
+        """Reading and both halves of scoring run ahead, on threads of their own."""
+        observed = ahead((batch, self.scorer.observe(batch.events, batch.names)) for batch in ahead(iter(batches)))
+        with closing(ahead((batch, self._judge(each)) for batch, each in observed)) as coming:
             for batch, scored in coming:
                 yield batch, self._track(scored)
 
@@ -50,8 +51,8 @@ class Pipeline:
         """What was left out, as of the last call of `incidents`."""
         return self.tracker.oddities() + Counter({"entries evicted from rule tables": self.scorer.evictions})
 
-    def _score(self, batch: Batch) -> Scored | None:
-        return self.scorer.score(batch.events, batch.names)
+    def _judge(self, observed: Observed | None) -> Scored | None:
+        return self.scorer.judge(observed) if observed else None
 
     def _track(self, scored: Scored | None) -> Scored | None:
         if scored:

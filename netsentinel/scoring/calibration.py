@@ -23,6 +23,14 @@ def _rank(bits: Array, weights: Array, histogram: Array, tail_of_bin: Array, tai
         tails[row] = tail_of_bin[which]
 
 
+@kernel
+def _tails_of_bins(histogram: Array, total: float, rarest: float, tails: Array) -> None:
+    at_or_above = 0.0
+    for which in range(len(histogram) - 1, -1, -1):
+        at_or_above += histogram[which]
+        tails[which] = max(at_or_above / total, rarest)
+
+
 class Calibration:
     KEPT = ("ready_at", "_schedule", "_first_clock", "_histogram", "_tail_of_bin")
 
@@ -48,6 +56,5 @@ class Calibration:
         self._histogram *= min(1, MEMORY / self._histogram.sum())
         if self._schedule.seen >= WARM_UP_FLOWS and watched_for >= WARM_UP_TIME:
             self.ready_at = self.ready_at or self._schedule.seen
-            at_or_above = self._histogram[::-1].cumsum()[::-1]
             # A score above all others is as rare as one flow among them, and no rarer.
-            self._tail_of_bin[:] = np.maximum(at_or_above / at_or_above[0], 1 / self._schedule.seen)
+            _tails_of_bins(self._histogram, self._histogram.sum(), 1 / self._schedule.seen, self._tail_of_bin)

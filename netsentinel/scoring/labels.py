@@ -11,6 +11,7 @@ from netsentinel.flows.records import HOUR
 from netsentinel.rules.model import Panel
 from netsentinel.rules.rule import Rule
 
+NO_ROWS = np.empty(0, np.int64)
 GROWTH = 3  # the same job seldom differs threefold from one day to the next
 
 
@@ -60,6 +61,8 @@ class Precedents:
 
     def recall(self, flows: Flows, values: Array) -> tuple[Array, Array]:
         """The events that were labelled benign and have not grown markedly, and those labelled malicious."""
+        if not self._tables:
+            return NO_ROWS, NO_ROWS
         cases = np.full(len(flows), -1)
         for fields, (keys, numbers) in self._tables.items():
             nearest = np.searchsorted(keys, flows.key(fields)).clip(max=len(keys) - 1)

@@ -10,8 +10,7 @@ from netsentinel.compiled import Array
 from netsentinel.compiled.state import revive
 from netsentinel.context.stage import Context
 from netsentinel.detectors.on_flows import LEARNED
-from netsentinel.flows.fields import Flows, spread
-from netsentinel.flows.names import NO_NAMES
+from netsentinel.flows.fields import Flows
 from netsentinel.rules.allowlist import ANY, Allowlist
 from netsentinel.rules.engine import RuleEngine
 from netsentinel.rules.model import Behaviour
@@ -24,6 +23,15 @@ from netsentinel.scoring.ranking import FAILED, FAILING, Ranking
 from netsentinel.settings.model import Settings
 
 TIE_BREAK = 0.001  # the part of a score that the learned detectors' ranks make up
+
+
+class Observed(NamedTuple):
+    """A batch on its way to the panels. The first three fields are those of `Scored`."""
+
+    flows: Flows
+    learned: dict[str, Array]
+    tails: dict[str, Array]
+    allowed: dict[str, Array]  # by behaviour, the rows that the allowlist hides
 
 
 class Scored(NamedTuple):
@@ -84,23 +92,21 @@ class Scorer:
         self.allowlist.adopt(label.allow for label in labels if label.allow)
         self._ranking = Ranking([jury.name for jury in self.juries], list(self.learners), labels)
 
-    def score(self, events: Array, names: Array = NO_NAMES) -> Scored | None:
-        """None if there are no events."""
+    def observe(self, events: Array, names: Array) -> Observed | None:
+        """The first half of scoring, which may run ahead of the second. None if there are no events."""
         flows = self.context.observe(events, names)
         if not len(flows):
             return None
-        opens = flows["opens"]
-        opening = flows.where(opens)
+        opening = flows.choose(flows["opens"])
         learned, tails = {}, {}
         for name, learner in self.learners.items():
-            learned[name], tails[name] = (spread(each, opens) for each in learner.score(opening))
-        verdicts = self._judge(flows, tails)
-        self.vouched += int(opens[list({row for each in verdicts.values() for row in each.vouched.tolist()})].sum())
-        return Scored(flows, learned, tails, verdicts)
+            learned[name], tails[name] = map(opening.spread, learner.score(opening.flows))
+        return Observed(flows, learned, tails, self.allowlist.covered(flows))
 
-    def _judge(self, flows: Flows, tails: dict[str, Array]) -> dict[str, Verdict]:
-        levels = {name: learned_levels(each) for name, each in tails.items()}
-        allowed, odds = self.allowlist.covered(flows), self._ranking.odds(flows, tails)
+    def judge(self, observed: Observed) -> Scored:
+        flows, learned, tails, allowed = observed
+        levels = {name: learned_levels(each[None])[0] for name, each in tails.items()}
+        odds = self._ranking.odds(flows, tails)
         views: dict[str, View] = {}
         verdicts: dict[str, Verdict] = {}
         for jury in self.juries:
@@ -111,12 +117,14 @@ class Scorer:
             if len(views[jury.scope].rows):
                 its_odds = odds * self._ranking.panel_odds(jury.name)
                 verdicts[jury.name] = jury.judge(views[jury.scope], levels, its_odds, self.context.roles)
-        return verdicts
+        vouched = {row for each in verdicts.values() for row in each.vouched.tolist()}
+        self.vouched += int(flows["opens"][list(vouched)].sum())
+        return Scored(flows, learned, tails, verdicts)
 
     def _view(self, jury: Jury, flows: Flows, left_alone: list[Array]) -> View:
         seen = jury.panel.among.passes(flows).copy()
         for rows in left_alone:
             seen[slice(None) if len(rows) == len(seen) else rows] = False
-        view = View(np.flatnonzero(seen), flows.where(seen), self._engines[jury.scope])
-        view.engine.read(view.flows)
-        return view
+        chosen, engine = flows.choose(seen), self._engines[jury.scope]
+        engine.read(chosen.flows)
+        return View(chosen.rows, chosen.flows, engine)

@@ -5,10 +5,11 @@ from typing import NamedTuple
 import numpy as np
 
 from netsentinel.compiled import Array, Record, helper, record_type, widen
+from netsentinel.compiled.hashing import pick
 from netsentinel.flows.records import DAY, SECOND
-from netsentinel.tallies.subjects import WAYS, first_way
+from netsentinel.tallies.table import ABSENT
 
-ABSENT = -1
+WAYS = 4  # the rows that a key may use; together they fill one cache line
 ENTRY = record_type(tag="i4", used="u4", value="i8")  # `used` is in seconds, and a free entry's tag is zero
 
 
@@ -19,6 +20,11 @@ class Cache(NamedTuple):
 
 def new_cache(capacity: int) -> Cache:
     return Cache(np.zeros(capacity, ENTRY), np.zeros(1, np.int64))
+
+
+@helper
+def first_way(key: int, size: int) -> int:
+    return pick(key, size // WAYS) * WAYS
 
 
 @helper

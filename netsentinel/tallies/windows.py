@@ -10,13 +10,14 @@ import numpy as np
 
 from netsentinel.compiled import Array, Record, helper, kernel, prefetch, record_type, table_of, widen
 from netsentinel.compiled.hashing import mix
-from netsentinel.tallies.subjects import LOOK_AHEAD, WAYS, Places, first_way
+from netsentinel.tallies.subjects import LOOK_AHEAD, Places, row_of
+from netsentinel.tallies.table import ABSENT, Table, admit, draw_lot, expect, is_crowded, look_up, new_table, reindex
 
 STEPS = 5
 SIGHTINGS_PER_SUBJECT = 4
 
 CELL = record_type(step="i8", birth="i4", counts=("f4", STEPS))  # counts[0] is the newest step's
-SIGHTING = record_type(tag="i4", step="i4", row="u4", birth="i4")  # when a subject last met a value
+SIGHTING = record_type(key="i8", step="i4", birth="i4")  # when a subject last met a value
 
 
 class Feed(NamedTuple):
@@ -53,10 +54,12 @@ def _total(cell: Record) -> float:
 def _sum(cells: Array, feed: Feed, totals: Array) -> None:
     for event in range(len(totals)):
         prefetch(cells, feed.places.rows[min(event + LOOK_AHEAD, len(totals) - 1)])
-        cell = cells[feed.places.rows[event]]
-        _roll(cell, feed.places.births[event], feed.steps[event])
-        cell.counts[0] += feed.values[event] * feed.counted[event]
-        totals[event] = _total(cell)
+        cell, birth = cells[feed.places.rows[event]], feed.places.births[event]
+        totals[event] = 0
+        if feed.counted[event] or cell.birth == birth:  # a cell that is never written takes no memory
+            _roll(cell, birth, feed.steps[event])
+            cell.counts[0] += feed.values[event] * feed.counted[event]
+            totals[event] = _total(cell)
 
 
 @kernel
@@ -70,40 +73,55 @@ def _highest(cells: Array, feed: Feed, highest: Array) -> None:
 
 
 @helper
-def _age(sighting: Record, step: int) -> int:
-    """In steps, and at most STEPS, which means that it counts no more."""
-    return min(widen(np.uint32(step - sighting.step)), STEPS) if sighting.birth else STEPS
+def _is_recent(sighting: Record, step: int) -> bool:
+    return widen(np.uint32(step - sighting.step)) < STEPS
 
 
 @helper
-def _forget(cells: Array, sighting: Record, step: int) -> bool:
-    """Take a sighting out of its subject's count. Return whether it was in it."""
-    if _age(sighting, step) == STEPS or cells[sighting.row].birth != sighting.birth:
-        return False
-    owner = cells[sighting.row]
-    owner.counts[_age(sighting, owner.step)] -= 1
-    return True
+def _counts(cells: Array, sighting: Record, step: int) -> bool:
+    return _is_recent(sighting, step) and cells[row_of(sighting.birth)].birth == sighting.birth
 
 
 @helper
-def _shared_place(shared: Array, own: Record, key: int, birth: int, step: int) -> Record:
-    """Where a value was last noted, or else where to note it.
+def _forget(cells: Array, sighting: Record) -> None:
+    """Take a sighting that counts out of its subject's count."""
+    owner = cells[row_of(sighting.birth)]
+    owner.counts[np.uint32(owner.step - sighting.step)] -= 1
 
-    Expired places go first, and then the newest, so that old state outlasts a storm.
-    """
-    first = first_way(key, len(shared))
-    best = 0
-    for way in range(WAYS):
-        sighting = shared[np.uint64(first + way)]
-        if sighting.tag == np.int32(key >> 32) and sighting.birth == birth:
-            return sighting
-        age = _age(sighting, step)
-        best = max(best, (STEPS + 1 if age == STEPS else STEPS - age) * WAYS + way)
-    return own if _age(own, step) == STEPS else shared[first + best % WAYS]
+
+@helper
+def _sweep(cells: Array, shared: Table, step: int) -> int:
+    """Return how many values were forgotten early. The highest counts lose theirs, so that a storm hides no other."""
+    sightings, kept, turn = shared.entries[: shared.state.size], 0, 0
+    for sighting in sightings:
+        sighting.key *= _counts(cells, sighting, step)
+        kept += sighting.key != 0
+    alive = kept
+    while is_crowded(shared, kept):
+        high = len(sightings) >> min(3 * turn + 3, 32)
+        for sighting in sightings:
+            if sighting.key and draw_lot(shared, sighting.key, turn) and _total(cells[row_of(sighting.birth)]) > high:
+                _forget(cells, sighting)
+                sighting.key, kept = 0, kept - 1
+        turn += 1
+    reindex(shared, kept)
+    return alive - kept
+
+
+@helper
+def _place_for(own: Record, shared: Table, key: int, step: int) -> Record:
+    """Where a value was last noted, or else where to note it."""
+    row, slot = look_up(shared, key)
+    if row == ABSENT:
+        if not _is_recent(own, step):
+            return own
+        row = admit(shared, key, slot)
+        shared.entries[np.uint64(row)].birth = 0
+    return shared.entries[np.uint64(row)]
 
 
 @kernel
-def _count_distinct(cells: Array, owned: Array, shared: Array, feed: Feed, totals: Array) -> int:
+def _count_distinct(cells: Array, owned: Array, shared: Table, feed: Feed, totals: Array) -> int:
     """Return how many values were forgotten early.
 
     Each subject owns one place, so that those which meet one value, as forged sources do, share none.
@@ -117,14 +135,15 @@ def _count_distinct(cells: Array, owned: Array, shared: Array, feed: Feed, total
         cell, sighting = cells[row], owned[row]
         _roll(cell, birth, step)
         if feed.counted[event]:
-            key = mix(birth, feed.values[event])
-            tag = np.int32(key >> 32)
-            if sighting.birth == birth:
-                if sighting.tag != tag:
-                    prefetch(shared, first_way(mix(feed.places.births[coming], feed.values[coming]), len(shared)))
-                    sighting = _shared_place(shared, sighting, key, birth, step)
-                evictions += _forget(cells, sighting, step) and sighting.tag != tag
-            sighting.tag, sighting.step, sighting.row, sighting.birth = tag, step, row, birth
+            key = mix(birth, feed.values[event]) | 1
+            if sighting.birth == birth and sighting.key != key:
+                expect(shared, mix(feed.places.births[coming], feed.values[coming]) | 1)
+                if not shared.state.free:
+                    evictions += _sweep(cells, shared, step)
+                sighting = _place_for(sighting, shared, key, step)
+            if sighting.birth == birth and _is_recent(sighting, step):
+                _forget(cells, sighting)
+            sighting.key, sighting.step, sighting.birth = key, step, birth
             cell.counts[0] += 1
         totals[event] = _total(cell)
     return evictions
@@ -157,7 +176,7 @@ class Distinct:
     def __init__(self, capacity: int) -> None:
         self._cells = table_of(capacity, CELL)
         self._owned = table_of(capacity, SIGHTING)
-        self._shared = table_of(SIGHTINGS_PER_SUBJECT * capacity, SIGHTING, in_order=False)
+        self._shared = new_table(SIGHTINGS_PER_SUBJECT * capacity, SIGHTING)
         self.evictions = 0
 
     def update(self, feed: Feed) -> Array:
