@@ -125,6 +125,10 @@ def addresses(ends: Array, side: str) -> Array:
     return out.view(f"S{MAX_ADDRESS}")[:, 0]
 
 
+def hosts_of(ends: Array, side: str) -> list[str]:
+    return list(map(bytes.decode, addresses(ends, side).tolist()))
+
+
 def uids(events: Array) -> Array:
     """Each event's uid as a byte string: the input's own, or else the one in our conn.log."""
     out = np.zeros((len(events), UID_LENGTH), np.uint8)

@@ -85,7 +85,7 @@ def _culprit(episode: Episode) -> str | None:
     """What was flagged and the bulk must both be real, or forged flows mixed with a host's own could frame it."""
     totals, peak = episode.facts.totals(), episode.peak.event
     if episode.alert and episode.party == "src" and totals.proven > PROVEN_SHARE * totals.flows:
-        return addresses(peak["ends"], "src")[0].decode() if proves_source(Flows(peak))[0] else None
+        return addresses(peak["ends"], "src")[0].decode() if proves_source(peak) else None
     return None
 
 

@@ -1,6 +1,8 @@
 """Sorting one panel's flagged events into episodes."""
 
-from collections.abc import Callable, Iterator
+import math
+from collections.abc import Callable, Iterable, Iterator
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -52,6 +54,10 @@ class Follower:
             return
         chosen = np.flatnonzero(verdict.grades)
         rows = verdict.rows[chosen]
+        if not len(rows):
+            claims = self._claim(scored.flows, verdict, Flagged(rows, np.empty(0, np.int32)))
+            self._add_facts(claims, _groups(claims.episodes))
+            return
         flagged = scored.flows.take(rows)
         usual, other, is_other = self._parties_of(flagged)
         numbers = self._parties.locate(np.where(is_other, ~flagged[other], flagged[usual]), flagged["clock"]).births
@@ -70,8 +76,7 @@ class Follower:
                 yield from self._advance(episode, scored, chosen[own], strengths[own])
             else:
                 self.unfollowed += len(own)
-        for number in claimed.keys() & self._open.keys():
-            self._open[number].facts.add(self._ring.flows(claims.positions[claimed[number]]))
+        self._add_facts(claims, claimed.items())
 
     def take_up(self, saved: dict[str, Any]) -> Episode:
         """An episode from a checkpoint."""
@@ -97,6 +102,11 @@ class Follower:
             kinds = np.maximum(kinds, BYSTANDER * pass_all(self.jury.panel.whole_attack, flows)[verdict.seen])
         return self._look_back.claim(Seen(verdict.seen, verdict.places, kinds), flagged)
 
+    def _add_facts(self, claims: Claims, groups: Iterable[tuple[int, Array]]) -> None:
+        for number, own in groups:
+            if episode := self._open.get(number):
+                episode.facts.add(self._ring.flows(claims.positions[own]))
+
     def _opening(self, claims: Claims, own: Array, position: int) -> Flows:
         """What the flagged event at this position claimed, less the bystanders."""
         own = own[: np.argmax(claims.positions[own] == position) + 1]
@@ -120,14 +130,15 @@ class Follower:
         jury, verdict, flows = self.jury, scored.verdicts[self.jury.name], scored.flows
         fired = sum(max(level, 0) for level in verdict.levels[: len(jury.panel.rules), index].tolist())
         row = verdict.rows[index]
+        interval, name, query = (flows[field].item(row) for field in ("interval", "name", "query"))
         return Peak(
             grade=int(verdict.grades[index]),
             support=fired / (jury.rule_votes + DOUBTS),
             values=scored.values(jury, index),
             event=flows.events[row : row + 1].copy(),
-            interval=float(np.nan_to_num(flows["interval"][row])),
-            name=self._names.text(flows["name"][row]),
-            query=self._names.text(flows["query"][row]),
+            interval=0.0 if math.isnan(interval) else interval,
+            name=self._names.text(name) if name else None,
+            query=self._names.text(query) if query else None,
         )
 
 
@@ -148,4 +159,5 @@ def _groups(labels: Array) -> list[tuple[int, Array]]:
         return [(int(label), np.arange(len(labels))) for label in labels[:1]]
     order = np.argsort(labels, kind="stable")
     distinct, firsts = np.unique(labels[order], return_index=True)
-    return list(zip(distinct.tolist(), np.split(order, firsts[1:]), strict=True))
+    bounds = pairwise([*firsts.tolist(), len(order)])
+    return [(label, order[begin:end]) for label, (begin, end) in zip(distinct.tolist(), bounds, strict=True)]

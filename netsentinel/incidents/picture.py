@@ -8,10 +8,11 @@ import numpy as np
 
 from netsentinel.compiled import Array
 from netsentinel.flows.records import PROTOCOL_NAMES, SECOND, TCP, UDP
-from netsentinel.flows.text import addresses
+from netsentinel.flows.text import hosts_of
+from netsentinel.incidents.dots import MAX_ANSWERS, MAX_DOTS, fairest
 from netsentinel.incidents.histogram import Histogram
 from netsentinel.incidents.incident import Link, Picture
-from netsentinel.incidents.trace import AMOUNTS, MAX_ANSWERS, MAX_DOTS, Trace, fairest
+from netsentinel.incidents.trace import AMOUNTS, Trace
 from netsentinel.rules.model import Panel
 
 MAX_ENDS = 6  # on each side of who talked to whom
@@ -32,10 +33,12 @@ def picture(panel: Panel, main: Trace, traces: Sequence[Trace], end: int) -> Pic
 
 
 def _services(dots: Array) -> tuple[tuple[str, str], ...]:
+    if not len(dots):
+        return ()
     ends = dots["ends"][np.lexsort([dots["ends"][field] for field in ("dst_port", "dst_lo", "dst_hi")])]
     ports = zip(ends["dst_port"].tolist(), ends["proto"].tolist(), strict=True)
     services = [f"{port}/{PROTOCOL_NAMES[proto]}" if proto in (TCP, UDP) else "" for port, proto in ports]
-    return tuple(zip(addresses(ends, "dst").astype(str).tolist(), services, strict=True))
+    return tuple(zip(hosts_of(ends, "dst"), services, strict=True))
 
 
 def _probes(kind: str, dots: Array) -> Picture:
@@ -43,7 +46,7 @@ def _probes(kind: str, dots: Array) -> Picture:
         return Picture("ports", dots["ts"], np.array([dots["ends"]["dst_port"], dots["answered"]]))
     halves = np.stack([dots["ends"]["dst_hi"], dots["ends"]["dst_lo"]], axis=1).view(np.uint64)
     _, firsts, places = np.unique(halves, axis=0, return_index=True, return_inverse=True)
-    hosts = tuple(addresses(dots["ends"][firsts], "dst").astype(str).tolist())
+    hosts = tuple(hosts_of(dots["ends"][firsts], "dst"))
     return Picture("hosts", dots["ts"], np.array([places.ravel(), dots["answered"]]), hosts=hosts)
 
 
@@ -71,7 +74,7 @@ def _limit(panel: Panel, kind: str) -> float | None:
 
 
 def _links(dots: Array) -> tuple[Link, ...]:
-    ends = [_commonest(addresses(dots["ends"], end).astype(str).tolist()) for end in ("src", "dst")]
+    ends = [_commonest(hosts_of(dots["ends"], end)) for end in ("src", "dst")]
     pairs = Counter(zip(*ends, strict=True)).most_common()
     return tuple(Link(src, dst, count / len(dots)) for (src, dst), count in pairs)
 

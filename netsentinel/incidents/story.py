@@ -6,7 +6,7 @@ from netsentinel.compiled import Array
 from netsentinel.flows.community_id import community_ids
 from netsentinel.flows.fields import Flows
 from netsentinel.flows.records import PROTOCOL_NAMES, SECOND, TCP, UDP, join_events
-from netsentinel.flows.text import addresses, uids
+from netsentinel.flows.text import hosts_of, uids
 from netsentinel.incidents.distinct import DistinctSet, union
 from netsentinel.incidents.episode import Episode
 from netsentinel.incidents.facts import MAX_SAMPLES
@@ -32,15 +32,15 @@ class Story:
         self.targets = _count([part.targets for part in parts])
         self.ports = _count([part.ports for part in parts])
         peaks = [each.peak for each in told[:MAX_SAMPLES]]
-        strongest = _samples(join_events(peak.event for peak in peaks))
-        self.names = {sample.dst: peak.name for sample, peak in zip(strongest, peaks, strict=True) if peak.name}
-        self._known = self.samples + strongest
+        strongest = join_events(peak.event for peak in peaks)["ends"]
+        self._sources, self._targets = hosts_of(strongest, "src"), hosts_of(strongest, "dst")
+        self.names = {target: peak.name for target, peak in zip(self._targets, peaks, strict=True) if peak.name}
 
     def sentence(self) -> str:
         first, peak, answered = self.samples[0], self._main.peak, _count([part.answered for part in self._parts])
         return self._main.jury.panel.says.format(
-            sources=self._hosts([each.src for each in self._known], self.sources, "source"),
-            targets=self._hosts([each.dst for each in self._known], self.targets, "host"),
+            sources=self._hosts([each.src for each in self.samples] + self._sources, self.sources, "source"),
+            targets=self._hosts([each.dst for each in self.samples] + self._targets, self.targets, "host"),
             ports=_service(first) if self.ports == 1 else many(self.ports, "port"),
             flows=counted(self.flows, "flow"),
             packets=counted(sum(part.packets for part in self._parts), "packet"),
@@ -76,9 +76,9 @@ def _samples(events: Array) -> tuple[Sample, ...]:
     columns = (
         events["start"].tolist(),
         [uid.decode() for uid in uids(events)],
-        addresses(ends, "src").astype(str).tolist(),
+        hosts_of(ends, "src"),
         ends["src_port"].tolist(),
-        addresses(ends, "dst").astype(str).tolist(),
+        hosts_of(ends, "dst"),
         ends["dst_port"].tolist(),
         ends["proto"].tolist(),
         [row.tobytes().decode() for row in community_ids(events)],

@@ -7,9 +7,9 @@ import numpy as np
 
 from netsentinel.compiled import Array
 from netsentinel.flows.records import MINUTE, SECOND
+from netsentinel.incidents.dots import MAX_DOTS
 from netsentinel.incidents.histogram import Histogram, width_for
 from netsentinel.incidents.incident import Incident, Picture
-from netsentinel.incidents.trace import MAX_DOTS
 from netsentinel.incidents.wording import size
 from netsentinel.views.scales import Scale, clock, lengths_of_time, linear, logarithmic, pace, period
 
