@@ -1,10 +1,14 @@
 """What the benchmarks share."""
 
+import compileall
 import os
 import platform
 from pathlib import Path
 
 SHARED = Path(os.environ.get("NETSENTINEL_SHARED", Path(__file__).parents[2] / "shared"))
+
+# As pip does. Under PYTHONDONTWRITEBYTECODE a checkout would be parsed again by every process that is timed.
+compileall.compile_dir(Path(__file__).parents[1] / "netsentinel", quiet=1)
 SAMPLE = Path(__file__).parents[1] / "pcaps" / "office.pcap.gz"
 
 
