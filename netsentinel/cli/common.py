@@ -45,10 +45,14 @@ def table_options(command: Callable[..., Any]) -> Callable[..., Any]:
 
 @contextlib.contextmanager
 def importing() -> Iterator[None]:
-    """Imports make many objects that live for ever, and searching them for garbage slows the start."""
+    """Imports make many objects that live for ever, and searching them for garbage slows the start.
+
+    Incidents live long too, so the oldest objects are searched less often.
+    """
     gc.disable()
     yield
     gc.freeze()
+    gc.set_threshold(*gc.get_threshold()[:2], 200)
     gc.enable()
 
 

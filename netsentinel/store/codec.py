@@ -3,11 +3,13 @@
 import base64
 import json
 import zlib
+from collections.abc import Iterable
 from functools import cache
 from importlib import import_module
 from typing import Any
 
 TYPE = "@"
+SCALARS = (str, int, float, type(None), bool)
 MODULES = {
     "netsentinel.incidents.incident": ("Also", "Definition", "Link", "Picture", "Sample", "Selector", "Vote"),
     "netsentinel.scoring.labels": ("Finding",),
@@ -23,7 +25,8 @@ def encode(value: Any) -> str:
 
 def decode(text: str) -> Any:
     """Sequences come back as tuples."""
-    return _rich(json.loads(text))
+    value = json.loads(text, object_hook=_rich)
+    return _rich(value) if isinstance(value, list) else value
 
 
 @cache
@@ -35,32 +38,45 @@ def _maker(name: str) -> Any:
 
 
 def _plain(value: Any) -> Any:
-    if value is None or isinstance(value, str | int | float):
+    """Most values are scalars, so those are told from the rest without a call."""
+    if isinstance(value, SCALARS):
         return value
     if isinstance(value, dict):
-        return {key: _plain(each) for key, each in value.items()}
+        return _fields(value.items())
+    if hasattr(value, "_fields"):
+        return _typed(value, zip(value._fields, value, strict=True))
     if hasattr(value, "dtype"):
         packed = base64.b64encode(zlib.compress(value.tobytes(), 1)).decode()
         return {TYPE: "array", "dtype": value.dtype.str, "shape": value.shape, "packed": packed}
-    if hasattr(value, "_fields"):
-        fields = value._asdict()
-    elif hasattr(value, "model_fields_set"):
-        fields = {name: getattr(value, name) for name in sorted(value.model_fields_set)}
-    else:
-        return [_plain(each) for each in value]
+    if hasattr(value, "model_fields_set"):
+        return _filter(value) if type(value).__name__ == "Filter" else _model(value)
+    return [each if type(each) in SCALARS else _plain(each) for each in value]
+
+
+def _fields(pairs: Iterable[tuple[str, Any]]) -> dict[str, Any]:
+    return {name: each if type(each) in SCALARS else _plain(each) for name, each in pairs}
+
+
+def _typed(value: Any, pairs: Iterable[tuple[str, Any]]) -> dict[str, Any]:
     _maker(type(value).__name__)  # what could not be read is not written
-    return {TYPE: type(value).__name__, **_plain(fields)}
+    return {TYPE: type(value).__name__, **_fields(pairs)}
 
 
-def _rich(value: Any) -> Any:
+def _model(value: Any) -> dict[str, Any]:
+    return _typed(value, ((name, getattr(value, name)) for name in sorted(value.model_fields_set)))
+
+
+_filter = cache(_model)  # every incident repeats its panel's few
+
+
+def _rich(value: list[Any] | dict[str, Any]) -> Any:
+    """The parser has already been through the dictionaries inside."""
     if isinstance(value, list):
-        return tuple(map(_rich, value))
-    if not isinstance(value, dict):
-        return value
-    fields = {key: _rich(each) for key, each in value.items() if key != TYPE}
-    if TYPE not in value:
+        return tuple([_rich(each) if type(each) is list else each for each in value])
+    fields = {key: _rich(each) if type(each) is list else each for key, each in value.items()}
+    if (kind := fields.pop(TYPE, None)) is None:
         return fields
-    return _array(**fields) if value[TYPE] == "array" else _maker(value[TYPE])(**fields)
+    return _array(**fields) if kind == "array" else _maker(kind)(**fields)
 
 
 def _array(dtype: str, shape: tuple[int, ...], packed: str) -> Any:
