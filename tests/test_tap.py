@@ -8,8 +8,9 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from frames import TUNNELS, fragments, patched
 from sensors import Wire, until, why_no_wire
-from traffic import CLIENT, SERVER, SESSION, exchange, host, tcp, udp
+from traffic import CLIENT, SERVER, SESSION, exchange, host, icmp, ip, tcp, udp
 
 from netsentinel.flows.records import DAY, SECOND, State
 from netsentinel.live.packets.interface import Interface
@@ -56,6 +57,12 @@ def probe(port):
     return tcp(CLIENT, 40000, SERVER, port, "S")
 
 
+def read_into(seen, rings):
+    """Each frame, with its length on the wire."""
+    seen += [(rings.data[row["begin"] : row["end"]].tobytes(), row["wire_length"]) for row in rings.read(0)[0]]
+    return len(seen)
+
+
 def tagged(frame, *tags):
     return frame[:12] + b"".join(struct.pack(">HH", *tag) for tag in tags) + frame[12:]
 
@@ -66,21 +73,14 @@ def test_frames_come_out_as_they_were_sent_while_the_ring_goes_round(wire):
     sent = [tagged(udp(host(n), 1, SERVER, 2, bytes([n % 256]) * (n % 8000)), *tags[n % 4]) for n in range(0, 9000, 3)]
     with contextlib.closing(Interface("tap0", 16)) as interface, sender(wire) as send:
         rings, seen = Rings([interface.socket.fileno()], [interface.link_type], 16), []
-
-        def read():
-            frames, _ = rings.read(0)
-            assert (frames["wire_length"] == frames["end"] - frames["begin"]).all()
-            seen.extend(rings.data[frame["begin"] : frame["end"]].tobytes() for frame in frames)
-            return len(seen) >= len(sent)
-
-        read()
+        read_into(seen, rings)
         assert interface.listen() is None
         assert "promiscuity 1" in wire.ip(wire.near, "-details link show tap0")
         for frame in sent:
             send(frame)
-            read()
-        until(read)
-        assert seen == sent
+            read_into(seen, rings)
+        until(lambda: read_into(seen, rings) >= len(sent))
+        assert seen == [(frame, len(frame)) for frame in sent]
         assert interface.take_drops() == 0
 
 
@@ -105,6 +105,40 @@ def test_filters(wire, bpf, passed):
         for frame in (probe(1), tagged(probe(2), (0x8100, 7)), tagged(probe(3), (0x8100, 8))):
             send(frame)
         assert ports(tap) == passed
+
+
+def segment(payload, hosts=(CLIENT, SERVER), port=80, options=0):
+    header = struct.pack(">HHIIBBHI", 40000, port, 1, 1, 5 + options // 4 << 4, 0x10, 8192, 0)
+    return ip(*hosts, 6, header + bytes(options) + payload)
+
+
+@needs_wire
+@pytest.mark.parametrize("bpf", [None, "not port 2"])
+def test_only_bulk_data_is_trimmed(wire, bpf):
+    data, six = bytes(1000), ("2001:db8::1", "2001:db8::2")
+    bulk = [
+        segment(data),
+        segment(data, options=40),
+        udp(CLIENT, 443, SERVER, 1, data),
+        udp(CLIENT, 1, SERVER, 443, data),
+    ]
+    cut_at = dict.fromkeys(bulk, 114) | {segment(data, six): 134, tagged(segment(data), (0x8100, 7)): 118}
+    cut_at[patched(segment(data), 14, b"\x4f")] = 154  # IP options
+    whole = [
+        *(segment(start + data, hosts, options=options) for start in (b"GET ", b"PATCH", b"\x16\x03")
+          for hosts in ((CLIENT, SERVER), six) for options in (0, 12, 40)),
+        *(segment(bytes(size), options=40) for size in range(61)),
+        segment(data, port=53), udp(CLIENT, 53, SERVER, 443, data), icmp(CLIENT, SERVER, 8) + data,
+        *fragments(segment(data), 504), *(wrap(segment(data)) for wrap in TUNNELS.values()),
+    ]  # fmt: skip
+    with contextlib.closing(Interface("tap0", 16)) as interface, sender(wire) as send:
+        rings, seen = Rings([interface.socket.fileno()], [interface.link_type], 16), []
+        interface.set_filter(bpf)
+        interface.listen()
+        for frame in (*cut_at, *whole):
+            send(frame)
+        until(lambda: read_into(seen, rings) >= len(cut_at) + len(whole))
+    assert seen == [(frame[: cut_at.get(frame)], len(frame)) for frame in (*cut_at, *whole)]
 
 
 @needs_wire

@@ -5,8 +5,11 @@ import fcntl
 import socket
 import struct
 
-from netsentinel.capture.bpf import RAW_IP, compile_program
+import numpy as np
+
+from netsentinel.capture.bpf import INSTRUCTION, RAW_IP, compile_program
 from netsentinel.live.packets.ring import BLOCK, BLOCK_TIMEOUT, ETHERNET, TAG
+from netsentinel.live.packets.trimming import with_trimming
 from netsentinel.support.errors import NetSentinelError
 
 # From linux/if_packet.h and its neighbours.
@@ -37,11 +40,14 @@ class Interface:
     def close(self) -> None:
         self.socket.close()
 
-    def set_filter(self, expression: str) -> None:
-        program = compile_program(expression, self.link_type)
-        self.socket.setsockopt(
-            socket.SOL_SOCKET, SO_ATTACH_FILTER, struct.pack("HP", len(program), program.ctypes.data)
-        )
+    def set_filter(self, expression: str | None) -> None:
+        """Bulk data is trimmed from then on, whether or not there is an expression."""
+        program = compile_program(expression, self.link_type) if expression else np.empty(0, INSTRUCTION)
+        if self.link_type == ETHERNET:
+            program = with_trimming(program)
+        if len(program):
+            place = struct.pack("HP", len(program), program.ctypes.data)
+            self.socket.setsockopt(socket.SOL_SOCKET, SO_ATTACH_FILTER, place)
 
     def listen(self) -> str | None:
         """Begin to receive, or go on doing so, and return what prevents it.

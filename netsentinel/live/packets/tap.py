@@ -42,7 +42,7 @@ class Tap(LiveSource):
         self._interfaces = [self._stack.enter_context(contextlib.closing(Interface(name, blocks))) for name in names]
         self._link_types = [each.link_type for each in self._interfaces]
         self._rings = Rings([each.socket.fileno() for each in self._interfaces], self._link_types, blocks)
-        self._filter = self._place_filter(bpf) if bpf else None
+        self._filter = self._place_filter(bpf)
         self._decoder, self._meter = Decoder(2 * FRAMES_AT_ONCE), FlowMeter(BATCH)
         self._batches: queue.Queue[tuple[int, Batch]] = queue.Queue(MAX_WAITING)  # each with the clock it was made at
         self._stopping, self._abandoned = threading.Event(), False
@@ -92,9 +92,9 @@ class Tap(LiveSource):
     def oddities(self) -> Counter[str]:
         return self._decoder.oddities() + self._meter.oddities() + Counter({"steps of the clock": self._clock.steps})
 
-    def _place_filter(self, expression: str) -> Filter | None:
+    def _place_filter(self, expression: str | None) -> Filter | None:
         """The kernel filters most cheaply, but has taken out the VLAN tag by then. So a filter on tags is ours."""
-        if re.search(r"\bvlan\b", expression):
+        if expression and re.search(r"\bvlan\b", expression):
             ours = Filter(expression)
             ours.sift(self._rings.data, self._rings.read(0)[0], set(self._link_types))  # a mistake shows now
             return ours
