@@ -139,6 +139,15 @@ def _give_back(words: Array, cursors: Array) -> None:
         cursor.held = 0
 
 
+@kernel
+def _is_filling(words: Array, cursors: Array) -> bool:
+    filling = False
+    for cursor in cursors:
+        header = _block_word(cursor, cursor.block + cursor.blocks // SHARES - 1)
+        filling |= load_acquire(words, header + BLOCK_STATUS) & OUR_TURN != 0
+    return filling
+
+
 class Rings:
     def __init__(self, sockets: list[int], link_types: list[int], blocks: int) -> None:
         """Each socket has been given a ring of this many blocks."""
@@ -157,6 +166,10 @@ class Rings:
         _give_back(self._memory.words, self._cursors)
         count, more = _walk(self._memory, self._cursors, self._frames, now)
         return self._frames[:count], more
+
+    def is_filling(self) -> bool:
+        """Whether a whole share of some ring is waiting to be read."""
+        return _is_filling(self._memory.words, self._cursors)
 
 
 def _map_at(address: int, size: int, socket: int) -> None:

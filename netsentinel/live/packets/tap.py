@@ -26,7 +26,8 @@ from netsentinel.live.steady import SteadyClock
 from netsentinel.support.errors import NetSentinelError
 
 HEARTBEAT = SECOND  # a batch goes out this often, however small
-NAP = 0.03  # seconds between looks at empty rings; 10 Gbit/s fills 38 MB meanwhile
+NAP = 0.025  # seconds between looks at the rings; 10 Gbit/s of whole packets fills 31 MB meanwhile
+MAX_NAPS = 5  # between two reads, each of which has a fixed cost
 MAX_WAITING = 32  # batches; they let the pipeline pause for a checkpoint
 
 
@@ -55,6 +56,7 @@ class Tap(LiveSource):
         return self._meter.evictions
 
     def rehearse(self) -> None:
+        self._rings.is_filling()
         list(self._decoder.feed(self._rings.data, self._rings.read(0)[0]))
         list(self._meter.feed_timed(self._decoder.drain(), np.empty(0, np.int64)))
 
@@ -113,8 +115,10 @@ class Tap(LiveSource):
             if now >= beat:
                 beat = now + HEARTBEAT
                 self._beat(clock.latest if more else clock.pass_until(now - LATENCY))
-            if not more:
+            for _ in range(0 if more else MAX_NAPS):
                 time.sleep(NAP)
+                if self._rings.is_filling():
+                    break
         self._wind_down(clock.now())
 
     def _wind_down(self, stopped: int) -> None:
