@@ -84,7 +84,7 @@ def test_a_scan_across_two_captures_is_one_alert(lab):
 
 def test_two_runs_cannot_resume_at_once(lab):
     lab.input.write_bytes(hours(0, 1))
-    with resuming.alone_in(lab.out / "state"), pytest.raises(NetSentinelError, match="another run is resuming"):
+    with resuming.alone_in(lab.out / "state"), pytest.raises(NetSentinelError, match="wait for it to end"):
         analyze(lab.input, lab.out, resume=True)
 
 

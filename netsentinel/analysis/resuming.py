@@ -1,7 +1,6 @@
 """Going on from the last analysis that used a state folder."""
 
 import contextlib
-import sqlite3
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -13,7 +12,8 @@ from netsentinel.inputs import Inputs
 from netsentinel.pipeline import checkpoint
 from netsentinel.pipeline.stages import Pipeline
 from netsentinel.store import Store
-from netsentinel.support.errors import NetSentinelError
+from netsentinel.store.alerts import due
+from netsentinel.support.locks import locked
 
 # Apart, so that a look at some other file does not cost a series of runs what it has learned.
 SERIES, SINGLE = "resume.zip", "last-run.zip"
@@ -21,12 +21,8 @@ SERIES, SINGLE = "resume.zip", "last-run.zip"
 
 @contextlib.contextmanager
 def alone_in(state: Path) -> Iterator[None]:
-    """An hourly job may take longer than an hour. SQLite's lock works on every system, and is never stale."""
-    with Store(state, create=True), contextlib.closing(sqlite3.connect(state / "resume.lock", timeout=0)) as lock:
-        try:
-            lock.execute("BEGIN EXCLUSIVE")
-        except sqlite3.OperationalError:
-            raise NetSentinelError(f"another run is resuming from {state}; wait for it to end") from None
+    """An hourly job may take longer than an hour."""
+    with Store(state, create=True), locked(state / "resume.lock", remedy="wait for it to end"):
         yield
 
 
@@ -58,15 +54,13 @@ def continued(state: Path, news: list[News]) -> Continued:
             earlier = next(filter(store.incidents.is_alert, [incident.id, *sorted(aliases)]), None)
             found.incidents.append(replace(incident, id=earlier or incident.id))
             if earlier and not afresh:
-                found.new_alerts.extend(_begun_since(store.incidents.get(earlier).incident, [incident, *stages]))
+                raised = _raised_as(store.incidents.get(earlier).incident)
+                found.new_alerts.extend(replace(stage, id=earlier) for stage in due(raised, [incident, *stages]))
             elif incident.alert:
                 found.new_alerts.append(found.incidents[-1])
             found.absorbed.update({incident.id, *aliases} - {earlier or incident.id})
     return found
 
 
-def _begun_since(stored: Incident, stages: list[Incident]) -> list[Incident]:
-    """As in the sensor, an incident is raised again for a new behaviour, such as a flood after a scan."""
-    known = {stored.behaviour, *(also.behaviour for also in stored.also)}
-    new = [stage for stage in stages if stage.alert and stage.behaviour not in known and stage.start > stored.end]
-    return [replace(stage, id=stored.id) for stage in new]
+def _raised_as(stored: Incident) -> dict[str, int]:
+    return dict.fromkeys([stored.behaviour, *(also.behaviour for also in stored.also)], stored.end)

@@ -16,7 +16,7 @@ from netsentinel.incidents.incident import Definition, Incident, Sample
 from netsentinel.settings.model import SID_BASE, Settings
 from netsentinel.settings.outputs import OutputSettings
 from netsentinel.store import Store
-from netsentinel.store.alerts import Raised
+from netsentinel.store.alerts import Raised, due
 from netsentinel.store.outbox import Outbox
 from netsentinel.support.errors import NetSentinelError
 from netsentinel.support.words import counted
@@ -51,7 +51,6 @@ def queue(store: Store, incidents: Sequence[Incident], outputs: Mapping[str, Out
     """Raise the alerts that are new. Call it before the incidents replace those of an earlier analysis.
 
     More traffic can give an attack another id, by joining it to an earlier one. It then takes its old alert's place.
-    As in the sensor, an incident is raised again for a behaviour that began since.
     """
     alerts = sorted((each for each in incidents if each.alert), key=lambda alert: (alert.start, alert.id))
     ids, now = {alert.id for alert in alerts}, time.time_ns() // 1000
@@ -60,9 +59,8 @@ def queue(store: Store, incidents: Sequence[Incident], outputs: Mapping[str, Out
             if store.alerts.number_of(alert.id) is None:
                 earlier = {store.alerts.about(party, alert.start, alert.end) for party in alert.parties}
                 if absorbed := sorted(filter(None, earlier - ids)):
-                    store.database.run("UPDATE alerts SET id = ? WHERE id = ?", alert.id, absorbed[0])
-            raised = store.alerts.behaviours_of(alert.id)
-            if raised and alert.behaviour not in raised and alert.start > max(raised.values()):
+                    store.alerts.rename(absorbed[0], alert.id)
+            if due(store.alerts.behaviours_of(alert.id), [alert]):
                 store.alerts.append(Raised(alert, now, alert.end))
             store.alerts.add(alert, now)
         for name in outputs:

@@ -20,7 +20,7 @@ from netsentinel.live.steady import wall_time
 from netsentinel.live.troubles import Troubles
 from netsentinel.outputs import eve, notice_log
 from netsentinel.store import Store
-from netsentinel.store.alerts import Raised
+from netsentinel.store.alerts import Raised, due
 from netsentinel.support.errors import printable
 from netsentinel.support.stream import Stream
 
@@ -111,14 +111,8 @@ class Reporter:
         return replace(fuller, start=min(incident.start, stored.start), end=max(incident.end, stored.end))
 
     def _raise_what_is_new(self, id: str, stages: list[Incident]) -> None:
-        """An incident is raised again only for another behaviour that began since, such as a flood after a scan."""
-        raised, reached = self._raised_as(id), max(stage.end for stage in stages)
-        new = [
-            stage
-            for stage in stages
-            if stage.behaviour not in raised and stage.start > max(raised.values(), default=-1)
-        ]
-        for stage in new if raised else new[:1]:
+        reached = max(stage.end for stage in stages)
+        for stage in due(self._raised_as(id), stages):
             alert = replace(stage, id=id)
             self._unsaved_alerts.setdefault(id, []).append(Raised(alert, wall_time(), reached))
             self.raised, self._is_marked = self.raised + 1, False

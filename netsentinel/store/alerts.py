@@ -1,5 +1,6 @@
 """The alerts that a sensor has raised, so that it raises none twice."""
 
+from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 from netsentinel.incidents.incident import Incident
@@ -11,6 +12,17 @@ class Raised(NamedTuple):
     incident: Incident  # as it was then
     time: int
     reached: int  # the end of the traffic that was known by then
+
+
+def due(raised: Mapping[str, int], stages: Iterable[Incident]) -> list[Incident]:
+    """Which stages of an incident to raise, given the behaviours that it was `raised` as, each with its `reached`.
+
+    It is raised once, and again only for another behaviour that began since, such as a flood after a scan.
+    """
+    alerts = [stage for stage in stages if stage.alert]
+    if not raised:
+        return alerts[:1]
+    return [stage for stage in alerts if stage.behaviour not in raised and stage.start > max(raised.values())]
 
 
 class Alerts:
@@ -57,6 +69,9 @@ class Alerts:
         self._database.run("INSERT INTO alerts VALUES (?, ?, ?, ?, ?, ?)", *row)
         self._database.run("INSERT INTO outbox (output, alert) SELECT name, ? FROM outputs", number)
         return number
+
+    def rename(self, old: str, new: str) -> None:
+        self._database.run("UPDATE alerts SET id = ? WHERE id = ?", new, old)
 
     def mark_written(self) -> None:
         self._database.run("REPLACE INTO counters VALUES ('written', ?)", self.latest())
