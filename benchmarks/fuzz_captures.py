@@ -25,9 +25,9 @@ import numpy as np
 from traffic import CLIENT, SERVER, exchange, icmp, ip, pcap, udp
 
 from netsentinel import NetSentinelError
-from netsentinel.capture.packets import byte
 from netsentinel.capture.reader import CaptureReader, first_time
 from netsentinel.compiled import kernel
+from netsentinel.compiled.octets import byte
 from netsentinel.flows.fields import Flows
 from netsentinel.names.stage import Names
 from netsentinel.support.stream import Stream

@@ -5,8 +5,8 @@ import ctypes
 import numpy as np
 
 from netsentinel.capture.link import ANY_IP, LINKS, LOOPBACK
-from netsentinel.capture.packets import be16, be32, byte
 from netsentinel.compiled import Array, Record, copy_record, helper, kernel, record_type, widen
+from netsentinel.compiled.octets import be16, be32, byte
 from netsentinel.support.errors import NetSentinelError
 
 INSTRUCTION = record_type(code="u2", if_true="u1", if_false="u1", k="u4")

@@ -10,10 +10,11 @@ from typing import NamedTuple
 import numpy as np
 
 from netsentinel.capture.ip import Payload
-from netsentinel.capture.packets import SYN, be32, byte
+from netsentinel.capture.packets import SYN
 from netsentinel.compiled import Array, Record, helper, prefetch, record, record_type
 from netsentinel.compiled.hashing import mix, pick
 from netsentinel.compiled.intrinsics import CACHE_LINE
+from netsentinel.compiled.octets import be32, byte
 from netsentinel.flows.records import SECOND, TCP
 
 WINDOW = SECOND // 200  # a router's queue may hold the second copy this long

@@ -7,8 +7,9 @@ makes greater. Checksums are not verified, since offload leaves them wrong in go
 from typing import NamedTuple
 
 from netsentinel.capture.link import ANY_IP, IPV4
-from netsentinel.capture.packets import Fate, be16, be32, be64, byte
+from netsentinel.capture.packets import Fate
 from netsentinel.compiled import Array, Record, helper
+from netsentinel.compiled.octets import be16, be32, be64, byte
 from netsentinel.flows.records import IPV4_PREFIX, TCP, UDP
 
 MAX_EXTENSIONS = 8

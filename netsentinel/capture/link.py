@@ -5,8 +5,9 @@ Each layer is known by its EtherType or, if it has none, by a number above them 
 
 import numpy as np
 
-from netsentinel.capture.packets import Fate, be16, be32, byte
+from netsentinel.capture.packets import Fate
 from netsentinel.compiled import Array, helper, widen
+from netsentinel.compiled.octets import be16, be32, byte
 
 MAX_LAYERS = 12
 IPV4, IPV6, ETHERNET, PPP, MPLS, ERSPAN_2, ERSPAN_3 = 0x0800, 0x86DD, 0x6558, 0x880B, 0x8847, 0x88BE, 0x22EB

@@ -5,8 +5,8 @@ Streams are not reassembled, and a name that the packet does not hold whole is n
 
 import numpy as np
 
-from netsentinel.capture.packets import be16, be32, be64, byte
 from netsentinel.compiled import Array, Record, copy_record, helper
+from netsentinel.compiled.octets import be16, be32, be64, byte
 from netsentinel.flows.names import DNS_PORT, MAX_NAME, Kind
 from netsentinel.flows.records import IPV4_PREFIX, TCP, UDP
 

@@ -3,9 +3,7 @@
 from enum import IntEnum
 from typing import NamedTuple
 
-import numpy as np
-
-from netsentinel.compiled import Array, helper, record_type, widen
+from netsentinel.compiled import Array, record_type
 from netsentinel.flows.records import ENDPOINTS
 
 FIN, SYN, RST, ACK = 0x01, 0x02, 0x04, 0x10
@@ -59,31 +57,3 @@ class Fate(IntEnum):
     def __str__(self) -> str:
         words = self.name.split("_")
         return " ".join(word if word in ("IP", "TCP", "UDP", "ICMP") else word.lower() for word in words)
-
-
-@helper
-def byte(data: Array, at: int) -> int:
-    return widen(data[np.uint64(at)])  # unsigned, or numba tests every index for counting from the end
-
-
-@helper
-def be16(data: Array, at: int) -> int:
-    return byte(data, at) << 8 | byte(data, at + 1)
-
-
-@helper
-def be32(data: Array, at: int) -> int:
-    return be16(data, at) << 16 | be16(data, at + 2)
-
-
-@helper
-def be64(data: Array, at: int) -> int:
-    return be32(data, at) << 32 | be32(data, at + 4)
-
-
-@helper
-def word(data: Array, at: int, big_endian: bool) -> int:
-    """Four bytes in a container's own order."""
-    if big_endian:
-        return be32(data, at)
-    return byte(data, at) | byte(data, at + 1) << 8 | byte(data, at + 2) << 16 | byte(data, at + 3) << 24

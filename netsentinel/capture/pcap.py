@@ -3,8 +3,8 @@
 import struct
 
 from netsentinel.capture.container import MAX_PACKET, Container, Damaged, set_frame
-from netsentinel.capture.packets import word
 from netsentinel.compiled import Array, Record, kernel, record, record_type
+from netsentinel.compiled.octets import word
 from netsentinel.flows.records import SECOND
 
 FILE_HEADER, RECORD_HEADER = 24, 16

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 import numpy as np
 
 from netsentinel.capture.container import MAX_PACKET, Container, Damaged, set_frame
-from netsentinel.capture.packets import word
 from netsentinel.compiled import Array, Record, helper, kernel, record, record_type
+from netsentinel.compiled.octets import word
 from netsentinel.flows.records import END_OF_TIME, SECOND
 
 MAGIC = b"\n\r\r\n"

@@ -1,7 +1,8 @@
 """Transport headers. `data` and `length` are as in ip.py."""
 
-from netsentinel.capture.packets import Fate, be16, be32, byte
+from netsentinel.capture.packets import Fate
 from netsentinel.compiled import Array, Record, helper
+from netsentinel.compiled.octets import be16, be32, byte
 from netsentinel.flows.records import ICMP, ICMP_PARTNERS, ICMPV6, SCTP, TCP, UDP
 
 DNS_PORTS = (53, 137, 5353, 5355)

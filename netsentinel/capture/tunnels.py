@@ -1,9 +1,9 @@
 """Tunnel headers. Each function gives the layer inside and the header's length, or OTHER if this is no such tunnel."""
 
 from netsentinel.capture.link import ANY_IP, ERSPAN_2, ERSPAN_3, ETHERNET, IPV4, IPV6, MPLS, OTHER, PPP, WIFI
-from netsentinel.capture.packets import be16, be32, byte
 from netsentinel.compiled import Array, Record, helper
 from netsentinel.compiled.hashing import mix
+from netsentinel.compiled.octets import be16, be32, byte
 from netsentinel.flows.names import DNS_PORT
 from netsentinel.flows.records import UDP
 

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from netsentinel.compiled import Array, helper, widen
+from netsentinel.compiled import Array, helper
+from netsentinel.compiled.octets import byte
 
 LF, TAB, SPACE, QUOTE, COMMA, DOT, COLON, MINUS, PLUS, BACKSLASH, ZERO = b'\n\t ",.:-+\\0'
 FNV_BASIS, FNV_PRIME = 0x4BF29CE484222325, 0x100000001B3
@@ -10,11 +11,6 @@ FNV_BASIS, FNV_PRIME = 0x4BF29CE484222325, 0x100000001B3
 
 def byte_set(members: bytes) -> Array:
     return np.isin(np.arange(256), list(members))
-
-
-@helper
-def byte(data: Array, at: int) -> int:
-    return widen(data[np.uint64(at)])  # an unsigned index needs no check for counting from the end
 
 
 @helper

@@ -1,7 +1,8 @@
 """Finding the fields of lines that have a separator."""
 
 from netsentinel.compiled import Array, helper, kernel
-from netsentinel.logs.scan import LF, QUOTE, SPACE, TAB, byte, is_digit
+from netsentinel.compiled.octets import byte
+from netsentinel.logs.scan import LF, QUOTE, SPACE, TAB, is_digit
 
 HASH = ord("#")
 

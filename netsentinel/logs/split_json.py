@@ -9,6 +9,7 @@ import string
 import numpy as np
 
 from netsentinel.compiled import Array, helper, kernel, record_type
+from netsentinel.compiled.octets import byte
 from netsentinel.logs.scan import (
     BACKSLASH,
     COLON,
@@ -18,7 +19,6 @@ from netsentinel.logs.scan import (
     FNV_PRIME,
     LF,
     QUOTE,
-    byte,
     byte_set,
     fold,
     skip,

@@ -2,9 +2,10 @@
 
 from netsentinel.compiled import Array, helper, kernel, widen
 from netsentinel.compiled.hashing import mix
+from netsentinel.compiled.octets import byte
 from netsentinel.flows.records import IPV4_PREFIX
 from netsentinel.flows.text import ascii_array
-from netsentinel.logs.scan import BACKSLASH, COLON, DOT, MINUS, SPACE, ZERO, byte, byte_set, fold, is_digit
+from netsentinel.logs.scan import BACKSLASH, COLON, DOT, MINUS, SPACE, ZERO, byte_set, fold, is_digit
 
 UNSET, BAD = -1, -2
 MAYBE_IPV6 = -3
