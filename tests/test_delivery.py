@@ -237,6 +237,29 @@ def test_mistakes_in_the_settings_are_explained_without_their_values(tmp_path, o
     assert SECRET not in str(failure.value) and "settings.yaml:" in str(failure.value)
 
 
+@pytest.mark.parametrize(
+    ("slip", "complaint"),
+    [
+        ("out: {webhook: 'https://example.com', token:%s}", "unknown key"),
+        ("out: {webhook: 'https://example.com', token: a,%s}", "unknown key"),
+        ("out: {https://example.com/%s}", "unknown key"),
+        ("https://example.com/%s: {file: alerts}", "is not a name"),
+        ("out: {syslog: 'udp://example.com', facility: %s}", "unknown value"),
+        ("out: {plugin: %s}", "plugin"),
+        ("out: {webhook: 'https://example.com', token: !%s }", "begins with ! in quotes"),
+        ("out: {webhook: 'https://example.com', token: *%s }", "undefined alias"),
+        ("out: {syslog: 'tls://example.com', certificate: a, key: '-----BEGIN %s'}", "not its text"),
+        ("out: {webhook: 'https://example.com', token: {env: %s}}", "given for token is not set"),
+        ("out: {webhook: {file: 'https://example.com/%s'}}", "given for webhook does not exist"),
+    ],
+)
+def test_a_secret_in_the_wrong_place_is_not_repeated(tmp_path, slip, complaint):
+    (path := tmp_path / "settings.yaml").write_text("outputs:\n  " + slip % "hunter2")
+    with pytest.raises(NetSentinelError, match=complaint) as failure:
+        once.insist(*once.try_outputs(configure(path).settings, send=False))
+    assert "hunter2" not in str(failure.value)
+
+
 def test_printing_the_settings_shows_no_path_of_a_url(tmp_path):
     assert SECRET not in repr(with_outputs(tmp_path, out={"webhook": f"https://example.com/{SECRET}"}))
 

@@ -1,5 +1,6 @@
 """A YAML file that knows the line of everything in it."""
 
+import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
@@ -27,6 +28,7 @@ HINTS = {
     "expected ',' or": "close the bracket, or put the text in quotes",
     "expected key": "check the indentation",
     "expected alphabetic or numeric": "put text that begins with * or & in quotes",
+    " tag": "put text that begins with ! in quotes",
     "maximum nesting": "this is nested too deeply",
     "unhashable key": "put text that begins with { in quotes",
 }
@@ -42,8 +44,10 @@ class _Loader(SafeLoader):
 
 
 class Document:
-    def __init__(self, path: Path) -> None:
-        self.path = path
+    """Under the top-level key `private` any text may be a secret in the wrong place, so no mistake repeats it."""
+
+    def __init__(self, path: Path, private: str | None = None) -> None:
+        self.path, self._private = path, private
         with path.open("rb") as file:
             text = file.read(MAX_SIZE + 1)
         if len(text) > MAX_SIZE:
@@ -72,6 +76,9 @@ class Document:
             elif isinstance(node, yaml.SequenceNode) and isinstance(part, int) and part < len(node.value):
                 node = node.value[part]
                 line = node.start_mark.line
+        if keys[:1] == [self._private]:
+            keys = [key for key in keys if re.fullmatch(r"[a-z0-9_-]+", key)]
+            text = re.sub(r'(?s)".*"', "(not shown)", text)
         return Mistake(self.path, line + 1, f"{'.'.join(keys)}: {text}" if keys else text)
 
     def _check_size(self, text: bytes) -> None:
@@ -117,7 +124,7 @@ class Document:
 
     def _syntax(self, error: yaml.MarkedYAMLError) -> Mistake:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
-        text = str(error.problem)
+        text = re.sub(r"(tag|alias|handle) '.*", r"\1", str(error.problem))  # a password may begin with ! or *
         if error.context and error.context_mark:
             text = f"{error.context} from line {error.context_mark.line + 1}, {text}"
         return Mistake(self.path, line, "; ".join([text, *(hint for sign, hint in HINTS.items() if sign in text)]))

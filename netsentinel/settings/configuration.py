@@ -28,7 +28,7 @@ class Configuration(NamedTuple):
 def configure(config: Path | None = None, rules: Path | None = None) -> Configuration:
     """`rules` takes the place of the folder in the settings. Mistakes are raised together, as `Mistakes`."""
     with explaining_os_errors():
-        document = None if config is None else Document(config)
+        document = None if config is None else Document(config, private="outputs")
         settings, mistakes = Settings(), []
         try:
             settings = validate(document, Settings) if document else settings

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Annotated, Any, Literal, NamedTuple, Self, TypeAlias
 from urllib.parse import urlsplit
 
-from pydantic import AfterValidator, Field, PlainValidator, model_validator
+from pydantic import AfterValidator, Field, PlainValidator, ValidationInfo, model_validator
 
 from netsentinel.documents.model import Model, refuse_any
 from netsentinel.flows.records import HOUR
@@ -68,10 +68,16 @@ class Address(NamedTuple):
 class Secret(NamedTuple):
     """Where a secret is. It is read when it is needed, and never kept in the settings."""
 
+    key: str  # in the settings
     env: str | None = None
     file: Path | None = None
 
     def read(self) -> str:
+        """A place that does not exist is not named: it may be the secret itself."""
+        if self.file and _is_missing(self.file):
+            raise NetSentinelError(f"the file that is given for {self.key} does not exist")
+        if self.env and self.env not in os.environ:
+            raise NetSentinelError(f"the environment variable that is given for {self.key} is not set")
         if self.file:
             with explaining_os_errors(), self.file.open(encoding="utf-8-sig", errors="replace") as file:
                 text = file.read(MAX_SECRET + 1).strip()
@@ -83,17 +89,25 @@ class Secret(NamedTuple):
         return text
 
 
-def _secret(given: Any) -> Secret:
+def _is_missing(path: Path) -> bool:
+    try:
+        path.stat()
+    except (OSError, ValueError) as error:
+        return not isinstance(error, PermissionError)
+    return False
+
+
+def _secret(given: Any, info: ValidationInfo) -> Secret:
     match given:
         case {"env": str(name), **others} if name.isidentifier() and not others:
-            return Secret(env=name)
+            return Secret(str(info.field_name), env=name)
         case {"file": str(path), **others} if path and not others:
-            return Secret(file=Path(path))
+            return Secret(str(info.field_name), file=Path(path))
     raise ValueError("a secret does not belong in this file; write {file: PATH} or {env: VARIABLE}")
 
 
-def _web(given: Any) -> Address | Secret:
-    return _secret(given) if isinstance(given, dict) else Address.parse(str(given), WEB)
+def _web(given: Any, info: ValidationInfo) -> Address | Secret:
+    return _secret(given, info) if isinstance(given, dict) else Address.parse(str(given), WEB)
 
 
 def _index(name: str) -> str:
@@ -113,7 +127,9 @@ class WithPaths(Model):
     def placed(self, locate: Callable[[Path], Path]) -> Self:
         """With each path made to lead from the settings file."""
         paths: dict[str, Any] = {name: locate(value) for name, value in self if isinstance(value, Path)}
-        paths |= {name: Secret(file=locate(each.file)) for name, each in self if isinstance(each, Secret) and each.file}
+        paths |= {
+            name: each._replace(file=locate(each.file)) for name, each in self if isinstance(each, Secret) and each.file
+        }
         return self.model_copy(update=paths)
 
 
@@ -149,6 +165,10 @@ class OutputSettings(WithPaths):
             (bool(self.user) != bool(self.password), "give user and password together"),
             (sum(map(bool, (self.password, self.token, self.api_key))) > 1, "give one of password, token and api_key"),
             (self.key and not self.certificate, "a key needs its certificate"),
+            (
+                any("-----BEGIN" in str(getattr(self, name)) for name in CERTIFICATES),
+                "give a PEM file's path, not its text",
+            ),
         )
         if isinstance(address := getattr(self, self.kind), Address):
             self._check_privacy(address)
