@@ -8,12 +8,12 @@ import numpy as np
 import polars as pl
 import pytest
 from click.testing import CliRunner
-from receivers import PLUGINS, ids, raise_alerts, settings_file, with_outputs
+from receivers import PLUGINS, ids, made_up, raise_alerts, settings_file, with_outputs
 from sensors import id_of, until
 
 from netsentinel import NetSentinelError, analyze
 from netsentinel.cli import main
-from netsentinel.delivery import courier, service
+from netsentinel.delivery import courier, once, patience
 from netsentinel.delivery.service import Delivery
 from netsentinel.detectors.on_flows import BUILT_IN, LEARNED
 from netsentinel.inputs import Inputs
@@ -190,10 +190,21 @@ def test_an_output_that_raises_is_disabled_and_loses_nothing(tmp_path, monkeypat
     ],
 )
 def test_an_output_that_sends_nothing_is_named_and_can_be_replaced(tmp_path, monkeypatch, output, complaint):
-    monkeypatch.setattr(service, "STUCK", 1 if complaint == "stuck" else 600)
+    monkeypatch.setattr(patience, "STUCK", 1 if complaint == "stuck" else 600)
     with Store(tmp_path, create=True) as store, Delivery(store.folder, with_outputs(tmp_path, out=output)) as delivery:
         raise_alerts(store, [1])
         assert complaint in until(lambda: delivery.troubles)["output out"]
         delivery.reload(with_outputs(tmp_path, out={"file": "alerts"}))
         until(lambda: not Outbox(store, "out").after(0))
     assert id_of(json.loads((tmp_path / "alerts").read_text())) == ids(1)[0]
+
+
+def test_a_command_gives_up_on_an_output_that_hangs(tmp_path, monkeypatch):
+    monkeypatch.setattr(patience, "STUCK", 3)
+    hung = {"plugin": "odd", "options": {"fault": "__import__('threading').Event().wait()"}}
+    settings = with_outputs(tmp_path, hung=hung, working={"file": "alerts"})
+    assert list(map(str, once.send(None, [made_up(1)], settings))) == [
+        "0 alerts to hung, and 1 not: it gave no answer in 3 s",
+        "1 alert to working",
+    ]
+    assert [each.trouble for each in once.try_outputs(settings, send=True)] == ["it gave no answer in 3 s", None]

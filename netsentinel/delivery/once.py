@@ -11,6 +11,7 @@ from typing import NamedTuple
 from netsentinel.delivery.catalogue import make_output
 from netsentinel.delivery.courier import Courier
 from netsentinel.delivery.output import key
+from netsentinel.delivery.patience import Stuck, unless_stuck
 from netsentinel.flows.records import TCP
 from netsentinel.incidents.incident import Definition, Incident, Sample
 from netsentinel.settings.model import SID_BASE, Settings
@@ -73,29 +74,41 @@ def send(state: Path | None, incidents: Sequence[Incident], settings: Settings) 
         if not state:
             queue(store, incidents, settings.outputs)
         for name, output in settings.outputs.items():
-            _persist(courier := Courier(store, name, output))
-            yield Receipt(name, courier.sent, courier.waiting, courier.trouble)
+            sent, trouble = 0, None
+            try:
+                for so_far in unless_stuck(_persist(store.folder, name, output)):
+                    sent, trouble = so_far
+            except Stuck as error:
+                trouble = str(error)
+            yield Receipt(name, sent, len(Outbox(store, name).after(0)), trouble)
 
 
-def _persist(courier: Courier) -> None:
-    tries = 0
-    while True:
-        before = courier.sent
-        while courier.step():
-            pass
-        tries = 1 if courier.sent > before else tries + 1
-        if not courier.waiting or tries == TRIES or courier.paused_until == inf:
-            return
-        time.sleep(max(courier.paused_until - time.monotonic(), PAUSE))
+def _persist(state: Path, name: str, output: OutputSettings) -> Iterator[tuple[int, str | None]]:
+    """After each step, how many have been sent and what is wrong."""
+    with Store(state) as store:
+        courier, tries = Courier(store, name, output), 0
+        while True:
+            before, more = courier.sent, True
+            while more:
+                more = courier.step()
+                yield courier.sent, courier.trouble
+            tries = 1 if courier.sent > before else tries + 1
+            if not courier.waiting or tries == TRIES or courier.paused_until == inf:
+                return
+            time.sleep(max(courier.paused_until - time.monotonic(), PAUSE))
 
 
 def try_outputs(settings: Settings, send: bool) -> Iterator[Receipt]:
     """Read each one's secrets and certificates, and perhaps send it a test alert."""
     alert = trial_alert(settings.sid_base)
+
+    def attempt(chosen: OutputSettings) -> Iterator[str | None]:
+        output = make_output(chosen)
+        yield output.send([alert]).get(key(alert)) if send else None
+
     for name, chosen in settings.outputs.items():
         try:
-            output = make_output(chosen)
-            trouble = output.send([alert]).get(key(alert)) if send else None
+            (trouble,) = unless_stuck(attempt(chosen))
         except NetSentinelError as error:
             trouble = str(error)
         yield Receipt(name, int(send and not trouble), trouble=trouble)

@@ -10,6 +10,7 @@ from math import inf
 from pathlib import Path
 from typing import Protocol, Self
 
+from netsentinel.delivery import patience
 from netsentinel.delivery.courier import Courier
 from netsentinel.delivery.flagged import Lists
 from netsentinel.delivery.output import in_words
@@ -20,7 +21,6 @@ from netsentinel.support.errors import NetSentinelError
 from netsentinel.support.words import counted
 
 POLL, PARTING = 0.25, 3  # seconds: between looks at the store, and for the last alerts at a stop
-STUCK = 120  # seconds; longer than any output of our own waits
 FLAGGED = "flagged hosts"
 
 log = logging.getLogger("netsentinel")
@@ -52,7 +52,7 @@ class Worker(threading.Thread):
 
     @property
     def _is_stuck(self) -> bool:
-        return time.monotonic() - self._busy_since > STUCK
+        return time.monotonic() - self._busy_since > patience.STUCK
 
     def end(self, deadline: float) -> None:
         self._deadline = min(deadline, self._deadline)
