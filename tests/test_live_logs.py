@@ -9,7 +9,8 @@ import socket
 
 import numpy as np
 import pytest
-from live_logs import COLUMNS, append, eve_row, header, json_row, row, scan_rows
+from live_logs import COLUMNS, append, eve_row, fields, header, json_row, row, scan_rows
+from logbook import eve_netflows
 from sensors import until
 from traffic import CLIENT, SERVER, START, pcap, scan
 
@@ -244,6 +245,28 @@ def test_a_useless_header_is_a_trouble_for_as_long_as_it_is_in_force(log, reader
         assert "lacks proto" in reader.source.troubles["header"]
     append(log, header(1) + row(1))
     assert (reader.read(), reader.source.troubles) == ([1], {})
+
+
+def test_a_netflows_directions_are_joined_across_reads(log, reader):
+    pairs = [map(json.dumps, eve_netflows(fields(number), number)) for number in range(4)]
+    written = [f"{line}\n" for pair in pairs for line in pair]
+    for lines in (written[:2], written[2:3], written[3:6], written[6:7], []):  # the last never has its answer
+        append(log, "".join(lines))
+        reader.read()
+    assert reader.events()[["packets", "reply_packets"]].tolist() == [(5, 5)] * 3 + [(5, 0)]
+
+
+@pytest.mark.parametrize("restart", [False, True])
+def test_suricatas_flows_are_used_once_zeek_has_been_silent_for_a_day(log, restart):
+    reader = Reader(lambda: Follow([log.parent]))
+    append(log, header() + row(1))
+    for number, time in ((2, 10), (3, 86_000), (4, 87_000)):
+        append(log.with_name("eve.json"), eve_row(number, time=time))
+        reader.read()
+        if restart:
+            reader.restart()
+    with reader.source:
+        assert reader.read() == [1, 4]
 
 
 def test_a_late_row_counts_at_the_watermark(log, reader):

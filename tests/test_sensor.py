@@ -50,6 +50,11 @@ def scanners(sensor):
     return [alert["src_ip"] for alert in sensor.alerts()]
 
 
+def fill(disk):
+    with pytest.raises(OSError, match="No space"):
+        (disk / "filler").write_bytes(bytes(shutil.disk_usage(disk).total))
+
+
 def command(*words):
     return CliRunner().invoke(main, list(map(str, words)))
 
@@ -158,6 +163,17 @@ def test_a_reload_survives_what_it_cannot_use(tmp_path, log):
         assert scanners(sensor) == [scanner(1)]
 
 
+def test_a_stalled_log_and_a_reload_that_half_fails_are_told(tmp_path, log):
+    (settings := tmp_path / "settings.yaml").write_text("sensor: {max_silence: 1s}")
+    with Sensor(tmp_path, "--follow", log, "--config", settings) as sensor, sensor.store() as store:
+        until(lambda: f"no flows are coming from {log}" in sensor.status())
+        store.database.run("CREATE TRIGGER full BEFORE INSERT ON outputs BEGIN SELECT raise(FAIL, 'no room'); END")
+        settings.write_text("outputs: {new: {file: alerts}}")
+        sensor.reload()
+        until(lambda: "no flows" not in sensor.status())
+        assert "no room; the new rules are in force, but the earlier outputs stay" in sensor.status()
+
+
 def test_labels_reach_a_results_folder_that_is_also_the_state_folder(tmp_path, log, monkeypatch):
     monkeypatch.setenv("JOURNAL_STREAM", "8:1")  # inherited, as in a desktop's terminal
     with Store(tmp_path, create=True) as store, Sensor(tmp_path, "--follow", log.parent, out=tmp_path) as sensor:
@@ -212,8 +228,7 @@ def test_a_full_disk_delays_alerts_and_loses_none(tmp_path, log):
         small_disk(tmp_path / "disk") as disk,
         Sensor(tmp_path, "--follow", log, "--config", settings, out=disk / "out") as sensor,
     ):
-        with pytest.raises(OSError, match="No space"):
-            (disk / "filler").write_bytes(bytes(shutil.disk_usage(disk).total))
+        fill(disk)
         append(log, row(1))
         until(lambda: "a restart would go back" in sensor.status())
         attack(log, 1)
@@ -225,6 +240,20 @@ def test_a_full_disk_delays_alerts_and_loses_none(tmp_path, log):
         assert scanners(sensor) == [scanner(1)]
         with sensor.store() as store:
             assert [each.incident.source for each in store.incidents.find()] == [scanner(1)]
+
+
+@pytest.mark.skipif(bool(why_no_wire()), reason="mounting needs root")
+def test_a_sensor_starts_again_on_a_full_disk(tmp_path, log):
+    with small_disk(tmp_path / "disk") as disk, Sensor(tmp_path, "--follow", log, out=disk / "out") as sensor:
+        sensor.stop()
+        fill(disk)
+        first_time = command("run", "--follow", log, "-o", disk / "new")
+        assert (first_time.exit_code, "disk is full" in first_time.output) == (1, True), first_time.output
+        sensor.start()
+        attack(log, 1)
+        until(lambda: "ALERT  port-scan" in sensor.console())
+        (disk / "filler").unlink()
+        assert gist(until(sensor.alerts)[0]) == ("port-scan", scanner(1), SERVER)
 
 
 @pytest.mark.skipif(not shutil.which("suricata"), reason="suricata is not installed")

@@ -7,7 +7,7 @@ from dataclasses import replace
 import pytest
 from traffic import scan
 
-from netsentinel.flows.records import DAY
+from netsentinel.flows.records import DAY, SECOND
 from netsentinel.live.health import LOSS_MEMORY, Health, Vitals
 from netsentinel.live.troubles import Troubles
 from netsentinel.store import Store
@@ -34,6 +34,19 @@ def test_falling_behind_is_a_trouble_until_it_has_caught_up(health):
     for lag, warned in ((9, False), (11, True), (9, True), (0, False)):
         health.update(WELL._replace(lag=lag))
         assert ("behind" in health.status()) == warned
+
+
+def test_an_input_that_falls_silent_is_a_trouble_until_it_speaks(health, monkeypatch):
+    for now, count, limit, warned in (
+        (0, 1, 9, False),
+        (8, 1, 9, False),
+        (10, 1, 9, True),
+        (11, 1, 0, False),
+        (30, 2, 9, False),
+    ):
+        monkeypatch.setattr(time, "monotonic", lambda now=now: now)
+        health.listen({"one is dead": count, "other is dead": now}, limit * SECOND or None)
+        assert ("one is dead" in health.status(), "other is dead" in health.status()) == (warned, False)
 
 
 def test_only_unusable_input_shows_as_skipped(health):

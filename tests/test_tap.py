@@ -171,6 +171,13 @@ def test_capture_outlasts_its_interface(wire):
 
 
 @needs_wire
+def test_each_interface_has_a_pulse_of_its_own(wire):
+    with tapping("tap0", "tap1") as tap, sender(wire, 1) as send:
+        send(probe(1))
+        until(lambda: list(tap.pulses().values()) == [0, 1])
+
+
+@needs_wire
 def test_loopback_packets_count_once(wire):
     with tapping("lo") as tap, socket.socket(socket.AF_INET, socket.SOCK_DGRAM) as own:
         own.bind(("127.0.0.1", 7000))

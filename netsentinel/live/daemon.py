@@ -105,6 +105,7 @@ class Daemon:
         self._troubles.set_all("source", self._source.troubles)
         self._troubles.set_all("delivery", self._delivery.troubles)
         self.health.update(self._vitals())
+        self.health.listen(self._source.pulses(), self._detection.settings.max_silence)
         notify(watchdog=1, status=self.health.status())
 
     def _tidy(self) -> None:
@@ -139,14 +140,14 @@ class Daemon:
             with self._troubles.surviving("reopening", "logs could not be reopened"):
                 self._folder.reopen()
         self._troubles.set("reload", None)  # so that a second failure is told again
+        outcome = "the earlier rules and settings stay in force"
         try:
             with explaining_os_errors():
                 stale = self._detection.reload()
+                outcome = "the new rules are in force, but the earlier outputs stay until the next reload"
                 self._delivery.reload(self._detection.configuration.settings)
         except NetSentinelError as error:
-            self._troubles.set(
-                "reload", f"{' | '.join(str(error).splitlines())}; the earlier rules and settings stay in force"
-            )
+            self._troubles.set("reload", f"{' | '.join(str(error).splitlines())}; {outcome}")
         else:
             log.info(
                 "Reloaded the rules and settings%s", f"; {', '.join(stale)} will change on restart" if stale else ""

@@ -13,7 +13,7 @@ from netsentinel.store import Store
 from netsentinel.support.errors import NetSentinelError, printable
 from netsentinel.support.words import counted
 
-RELOADABLE = ("keep", "checkpoint_every")  # of the sensor's own settings
+RELOADABLE = ("keep", "max_silence", "checkpoint_every")  # of the sensor's own settings
 SET_ASIDE = f"{checkpoint.NAME}.damaged"
 
 log = logging.getLogger("netsentinel")

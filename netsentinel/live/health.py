@@ -4,13 +4,14 @@ import contextlib
 import logging
 import time
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 from prometheus_client import CollectorRegistry, ProcessCollector, start_http_server
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
+from netsentinel.flows.records import SECOND
 from netsentinel.live.troubles import Troubles
 from netsentinel.support.errors import NetSentinelError, printable
 from netsentinel.support.words import counted
@@ -50,6 +51,7 @@ class Health(Collector):
     def __init__(self, vitals: Vitals, troubles: Troubles) -> None:
         self.vitals, self._troubles = vitals, troubles
         self._last_loss = -float("inf")
+        self._heard: dict[str, tuple[int, float]] = {}  # each pulse's count, and when it reached that
 
     def update(self, vitals: Vitals) -> None:
         if vitals.dropped > self.vitals.dropped:
@@ -62,6 +64,18 @@ class Health(Collector):
         self._troubles.set("drops", f"packets are being dropped; {remedy}" if losing else None)
         behind = vitals.lag > (1 if "lag" in self._troubles else MAX_LAG)
         self._troubles.set("lag", f"more than {MAX_LAG} s behind its input; alerts will be late" if behind else None)
+
+    def listen(self, pulses: Mapping[str, int], max_silence: int | None) -> None:
+        """An input can die and leave no sign but its silence."""
+        now, before = time.monotonic(), self._heard
+        self._heard = {
+            name: before[name] if name in before and before[name][0] == count else (count, now)
+            for name, count in pulses.items()
+        }
+        silent = [
+            name for name, (_, since) in self._heard.items() if max_silence and now - since > max_silence / SECOND
+        ]
+        self._troubles.set_all("silence", {name: f"{name}, or raise sensor.max_silence" for name in silent})
 
     def status(self) -> str:
         return ". Warning: ".join([str(self.vitals), *self._troubles])

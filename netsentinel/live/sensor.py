@@ -3,8 +3,8 @@
 import logging
 import os
 import tempfile
-from collections.abc import Callable
-from contextlib import ExitStack
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from netsentinel.delivery.service import Delivery
@@ -17,11 +17,11 @@ from netsentinel.outputs.files import CONNECTIONS, EVE, NOTICES
 from netsentinel.settings.configuration import Configuration
 from netsentinel.settings.sensor import SensorSettings
 from netsentinel.store import Store
-from netsentinel.store.store import within
+from netsentinel.store.store import locate, within
 from netsentinel.support.errors import NetSentinelError, explaining_os_errors
 from netsentinel.support.locks import locked
 
-LOCK = "sensor.lock"
+LOCK, ROOM, ROOM_BYTES = "sensor.lock", "sensor.reserve", 1 << 18
 
 log = logging.getLogger("netsentinel")
 
@@ -44,6 +44,7 @@ def run(
         if not (state := state or (output and within(output))):
             state = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="netsentinel-")))
             log.info("Nothing will be kept; to keep logs and what is learned, give -o DIR")
+        stack.enter_context(_room_kept_in(locate(state).parent))
         store = stack.enter_context(Store(state, create=True))
         stack.enter_context(locked(store.folder / LOCK))
         delivery = stack.enter_context(Delivery(store.folder, first.settings))
@@ -68,6 +69,16 @@ def open_source(settings: SensorSettings) -> LiveSource:
     from netsentinel.live.logs.follow import Follow
 
     return Follow(settings.follow)
+
+
+@contextmanager
+def _room_kept_in(state: Path) -> Iterator[None]:
+    """SQLite needs some room even to read. A stopped sensor holds on to it, and so can start on a full disk."""
+    with suppress(OSError):
+        (state / ROOM).unlink()
+    yield
+    with suppress(OSError):
+        (state / ROOM).write_bytes(os.urandom(ROOM_BYTES))  # zeros might be compressed
 
 
 def _refuse_own_logs(settings: SensorSettings, output: Path | None) -> None:

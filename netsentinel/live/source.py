@@ -61,6 +61,10 @@ class LiveSource:
         """For how many seconds the oldest unread input has waited."""
         raise NotImplementedError
 
+    def pulses(self) -> dict[str, int]:
+        """Counts that rise while all is well, by what to say if one stops. What has a trouble already is left out."""
+        raise NotImplementedError
+
     def skipped(self) -> Counter[str]:
         return +self.intake.skipped
 

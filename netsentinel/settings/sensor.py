@@ -49,6 +49,7 @@ class SensorSettings(Model):
     ring_megabytes: int = Field(default=64, ge=4)
     conn_log: bool = True
     metrics: Annotated[tuple[str, int], BeforeValidator(address)] | None = None
+    max_silence: Period | None = 5 * MINUTE
     checkpoint_every: Period = 5 * MINUTE
     keep: Keep = Field(default_factory=Keep)
 

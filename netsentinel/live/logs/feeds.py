@@ -22,6 +22,8 @@ INTERVAL = 1.0  # seconds between looks at feeds that had no more to give
 BACKLOG = MAX_LINE // 2  # bytes
 PREAMBLE = 100  # lines that may come before the first flow
 NO_FLOWS = "no line so far is a flow; it needs Zeek's conn log, or flow among the types of Suricata's eve-log"
+PAIR_GAP = 32  # rows; other threads may write this many between a flow's two directions
+NO_ROWS = np.empty(0, ROW)
 RECENT = 9  # records; their median time is not swayed by a wild one
 
 EVERY_FORMAT = b"""
@@ -39,6 +41,7 @@ class Feed:
         self.splitter = Splitter("", intake.skipped)
         self.reached = 0  # about when its latest record was written, by the log's time
         self.waiting: list[Array] = []  # arrays of rows or of names, each in the order of writing
+        self.halves = NO_ROWS  # netflow rows whose other direction may be the next line
 
     def next_piece(self) -> bytearray | None:
         """Whole lines, as `Lines` gives them."""
@@ -63,6 +66,15 @@ class Feed:
             count = len(records) if self.reached <= horizon else np.count_nonzero(_times(records) <= horizon)
             self.waiting += [records[count:]] if count < len(records) else []
             yield records[:count]
+
+    def in_pairs(self, rows: Array, horizon: int) -> Array:
+        """Netflow rows, less any at the end that are alone. Those wait until the feed has been read once more."""
+        rows = np.concatenate([self.halves, rows], dtype=ROW)
+        newest = np.arange(len(self.halves) * (self.reached <= horizon), len(rows))[-PAIR_GAP:]
+        uids = rows["uid"][-2 * PAIR_GAP :]
+        alone = newest[(rows["uid"][newest, None] == uids).all(axis=2).sum(axis=1) == 1]
+        self.halves = rows[alone]
+        return np.delete(rows, alone)
 
 
 class FeedSource(LiveSource):
@@ -91,13 +103,19 @@ class FeedSource(LiveSource):
         yield from self._read()
 
     def flush(self) -> Iterator[Batch]:
-        return _place(self.feeds(), END_OF_TIME, self._timeline)
+        for _ in range(2):  # the second lets go of what waits for its other half
+            yield from _place(self.feeds(), END_OF_TIME, self._timeline)
 
     def position(self) -> dict[str, Any]:
         return {"timeline": self._timeline.position()}
 
     def lag(self) -> float:
         return time.monotonic() - self._caught_up if self._is_behind else 0
+
+    def pulses(self) -> dict[str, int]:
+        """Flows and not lines, since a Suricata that sees nothing still writes its statistics."""
+        stalled = f"no flows are coming from {self.name}; check the program that logs them"
+        return {} if self.troubles else {stalled: self.intake.flows}
 
     def _read(self) -> Iterator[Batch]:
         feeds, horizon = sorted(self.feeds(), key=lambda feed: feed.reached), END_OF_TIME
@@ -122,10 +140,14 @@ class FeedSource(LiveSource):
 
 
 def _place(feeds: Sequence[Feed], horizon: int, timeline: Timeline) -> Iterator[Batch]:
-    rows, names = [], []
+    rows: list[Array] = []
+    names: list[Array] = []
     for feed in feeds:
         parts = [records for records in feed.release(horizon) if len(records)]
-        rows += _by_origin([records for records in parts if records.dtype == ROW])
+        origins = _by_origin([records for records in parts if records.dtype == ROW])
+        if len(feed.halves) or Origin.EVE_NETFLOW in origins:
+            origins[Origin.EVE_NETFLOW] = feed.in_pairs(origins.get(Origin.EVE_NETFLOW, NO_ROWS), horizon)
+        rows += filter(len, origins.values())
         names += [records["name"] for records in parts if records.dtype != ROW]
     if rows or names:
         yield from timeline.place(_shuffle_together(rows), join_names(names), uptime())
@@ -135,14 +157,14 @@ def _times(records: Array) -> Array:
     return ends_of(records) if records.dtype == ROW else records["clock"]
 
 
-def _by_origin(parts: list[Array]) -> list[Array]:
+def _by_origin(parts: list[Array]) -> dict[int, Array]:
     origins = dict.fromkeys(int(rows["origin"][0]) for rows in parts)
-    return [np.concatenate([rows for rows in parts if rows["origin"][0] == origin], dtype=ROW) for origin in origins]
+    return {each: np.concatenate([rows for rows in parts if rows["origin"][0] == each], dtype=ROW) for each in origins}
 
 
 def _shuffle_together(parts: list[Array]) -> Array:
     """Lists of rows that were written side by side, as one. Each keeps its own order."""
     if len(parts) < 2:
-        return parts[0] if parts else np.empty(0, ROW)
+        return parts[0] if parts else NO_ROWS
     shares = np.concatenate([np.linspace(0, 1, len(rows) + 1)[1:] for rows in parts])
     return np.concatenate(parts, dtype=ROW).take(np.argsort(shares, kind="stable"))

@@ -52,7 +52,7 @@ class Sender(Feed):
         return next(iter(self._lines), None) if self.unread else None
 
     def is_done(self) -> bool:
-        done = self.has_left and not self.unread and not self.waiting
+        done = self.has_left and not self.unread and not self.waiting and not len(self.halves)
         self._intake.skipped["cut off"] += done and bool(self._lines.rest)
         return done
 

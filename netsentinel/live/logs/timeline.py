@@ -7,6 +7,7 @@ would then seem to have seen that hour's traffic in an instant.
 
 from collections.abc import Iterator
 from contextlib import closing
+from dataclasses import asdict
 from typing import Any
 
 import numpy as np
@@ -37,12 +38,13 @@ class Timeline:
         self._watermark: int = position.get("watermark", 0)
         self._latest: int = position.get("latest", 0)  # the latest end of a flow, by the log's own time
         self._shift: int = position.get("shift", 0)  # from that time to the clock
-        self._matching = Carried([(time, pair) for time, pair in position.get("alerts", [])])
+        self._matching = Carried(**position.get("matching", {}))
+        self._matching.alerts = [(time, pair) for time, pair in self._matching.alerts]
         self._rows = self._far_behind = self._arrival = 0
 
     def position(self) -> dict[str, Any]:
         times = {"watermark": self._watermark, "latest": self._latest, "shift": self._shift}
-        return times | {"alerts": self._matching.alerts}
+        return times | {"matching": asdict(self._matching)}
 
     def place(self, rows: Array, names: Array, now: int) -> Iterator[Batch]:
         """`rows` are in the order of writing, and `now` is by any steady clock."""
@@ -89,8 +91,9 @@ class Timeline:
         return events.take(np.lexsort([~events["opens"], clocks]))
 
     def _matched(self, rows: Array) -> Iterator[Array]:
-        if (rows["origin"] == Origin.ZEEK).all():
-            self._matching.best = Origin.ZEEK
+        self._matching.note(best := rows.compress(rows["origin"] == rows["origin"].min()))
+        self._matching.best_until = min(self._matching.best_until, self._latest)  # not a wild time
+        if len(best) == len(rows) and rows["origin"][0] == Origin.ZEEK:
             yield rows
             return
         with closing(Matcher(self._intake.skipped, self._matching, one_tool=True)) as matcher:

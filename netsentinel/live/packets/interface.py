@@ -26,6 +26,7 @@ NO_PRIVILEGE = (
 class Interface:
     def __init__(self, name: str, blocks: int) -> None:
         self.name, self._index = name, 0
+        self.arrived = 0  # packets that passed the filter
         self._device = _device_type(name)
         # Of any other kind of link, such as a VPN's, the kernel strips the header.
         self.link_type = ETHERNET if self._device in (ETHERNET_DEVICE, LOOPBACK_DEVICE) else RAW_IP
@@ -68,8 +69,10 @@ class Interface:
         return None
 
     def take_drops(self) -> int:
-        """The packets that found the ring full, since the last call."""
-        return struct.unpack("3I", self.socket.getsockopt(SOL_PACKET, STATISTICS, 12))[1]
+        """The packets that found the ring full, since the last call. It brings `arrived` up to date."""
+        arrived, dropped, _ = struct.unpack("3I", self.socket.getsockopt(SOL_PACKET, STATISTICS, 12))
+        self.arrived += arrived
+        return dropped
 
 
 def _packet_socket(kind: int) -> socket.socket:

@@ -88,6 +88,10 @@ class Tap(LiveSource):
     def lag(self) -> float:
         return max(self._clock.now() - self._reached - HEARTBEAT - LATENCY, 0) / SECOND
 
+    def pulses(self) -> dict[str, int]:
+        working = (each for each in self._interfaces if each.name not in self.troubles)
+        return {f"no packets are coming on {each.name}; check the tap and the filter": each.arrived for each in working}
+
     def skipped(self) -> Counter[str]:
         return self._decoder.skipped() + Counter({"filtered out": self._filtered})
 
