@@ -2,7 +2,6 @@
 
 import base64
 import json
-import re
 import socket
 import ssl
 import stat
@@ -511,4 +510,4 @@ def test_an_analysis_sends_an_incident_again_as_a_behaviour_that_began_since(sto
 def test_a_plain_analysis_imports_no_delivery(sample):
     script = "import sys, netsentinel; netsentinel.analyze(sys.argv[1]); print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", script, sample], capture_output=True, text=True, check=True).stdout
-    assert re.findall(r"netsentinel\.delivery\.(\w+)", loaded) == ["settings"] and "http.client" not in loaded
+    assert "netsentinel.delivery" not in loaded and "http.client" not in loaded
