@@ -22,11 +22,7 @@ QUIET = {
     "RAY_USAGE_STATS_ENABLED": "0",
     "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # on Linux too: loopback, and no looking for the route to 8.8.8.8
 }
-PROMPT = {
-    "RAY_NUM_REDIS_GET_RETRIES": "2",
-    "RAY_GCS_SERVER_REQUEST_TIMEOUT_SECONDS": str(PATIENCE),
-    "RAY_BACKEND_LOG_LEVEL": "fatal",
-}
+PROMPT = {"RAY_NUM_REDIS_GET_RETRIES": "2", "RAY_GCS_SERVER_REQUEST_TIMEOUT_SECONDS": str(PATIENCE)}
 
 
 @contextmanager
@@ -52,9 +48,12 @@ def _own_token() -> dict[str, str]:
 
 @contextmanager
 def discreetly() -> Iterator[None]:
-    """A head's API server asks the cloud's metadata service about it, even with reporting and the dashboard off."""
+    """While Ray starts or connects. It has no settings for these."""
     with (
-        mock.patch("ray._private.node.Node.start_api_server"),
+        mock.patch(
+            "ray._private.node.Node.start_api_server"
+        ),  # it asks cloud metadata services, with reporting off too
+        mock.patch("ray._private.worker.listen_error_messages"),  # it prints pages about a death, on standard output
         mock.patch("ray._private.ray_constants.ENABLE_RAY_CLUSTER", False),  # in case Ray was imported before `QUIET`
     ):
         yield
@@ -64,8 +63,9 @@ def discreetly() -> Iterator[None]:
 def _started() -> Iterator[None]:
     with tempfile.TemporaryDirectory(prefix="ray-") as private, ExitStack() as stack:
         store = STORE_PER_CORE * (os.cpu_count() or 1)
+        inner = f"{private}/t"  # Ray opens its own folder to everybody
         try:
-            stack.enter_context(_session(LOCAL, include_dashboard=False, object_store_memory=store, _temp_dir=private))
+            stack.enter_context(_session(LOCAL, include_dashboard=False, object_store_memory=store, _temp_dir=inner))
         except Exception as error:  # Ray has no type of its own for these
             remedy = "; set TMPDIR to a shorter path" * ("AF_UNIX" in str(error))
             raise NetSentinelError(f"Ray could not start: {in_a_line(error)}{remedy}") from error

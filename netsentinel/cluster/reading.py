@@ -65,7 +65,6 @@ class SpreadInputs(Inputs):
             file, reader, items = self._begun.popleft()
             if file.path == stream.path and not stream.offset:
                 return _Pieces(stream, items, partial(self._idle.append, reader))
-            reader.dismiss()
             self._idle.append(reader)
             if file.path == stream.path:
                 break

@@ -18,7 +18,7 @@ from netsentinel.support.errors import NetSentinelError, explaining_os_errors
 from netsentinel.support.plugins import origin
 
 PARCEL = 4 << 20  # bytes that are handed over at once, unless one item is larger
-COMPILING = "A worker is compiling for its machine, which takes about a minute and happens only once."
+COMPILING = "A worker is compiling code for its machine. It takes about a minute, and is kept for later runs."
 
 
 class Parcel(NamedTuple):
@@ -29,54 +29,73 @@ class Parcel(NamedTuple):
 
 
 class Relay(logging.Handler):
-    """Items wait in this process's memory. In Ray's object store they would be spilled to disk."""
+    """It runs one generator at a time, and passes on what is logged meanwhile."""
 
     def __init__(self, folder: str) -> None:
         super().__init__(logging.WARNING)
         with suppress(OSError):  # relative paths then fail, and say so
             os.chdir(folder)
+        self._warnings = deque[str]()
+        self._backlog = Backlog(0)
         logging.getLogger("netsentinel").addHandler(self)
-        self._changed = threading.Condition()
-        self._warnings: list[str] = []
 
     def emit(self, record: logging.LogRecord) -> None:
-        with self._changed:
-            self._warnings.append(record.getMessage())
+        self._warnings.append(record.getMessage())
 
     def begin(self, make: Callable[[], Iterable[Any]], skip: int, room: int) -> None:
-        """It passes over `skip` items, and pauses while `room` bytes wait. Any earlier generator must have ended."""
-        self._items, self._held, self._ended, self._failure = deque[Array](), 0, False, ""
-        threading.Thread(target=self._produce, args=(make, skip, room), daemon=True).start()
+        """In place of any earlier generator. The first `skip` items are passed over."""
+        self._backlog.end()
+        self._backlog = Backlog(room)
+        threading.Thread(target=_produce, args=(make, skip, self._backlog), daemon=True).start()
 
     def take(self) -> Parcel:
-        """Perhaps an empty one, so that a warning does not wait for an item."""
+        items, is_last = self._backlog.take()
+        warnings = [self._warnings.popleft() for _ in range(len(self._warnings))]
+        return Parcel(items, warnings, is_last, self._backlog.failure if is_last else None)
+
+
+class Backlog:
+    """Up to `room` bytes of items. They wait in this process, since Ray's object store would spill them to disk."""
+
+    def __init__(self, room: int) -> None:
+        self._items, self._held, self._room = deque[Array](), 0, room
+        self._changed, self._ended = threading.Condition(), False
+        self.failure: str | None = None
+
+    def put(self, item: Array) -> bool:
+        """Wait until there is room for more, and return whether more is wanted."""
+        with self._changed:
+            self._items.append(item)
+            self._held += len(item)
+            self._changed.notify_all()
+            self._changed.wait_for(lambda: self._held < self._room or self._ended)
+            return not self._ended
+
+    def take(self) -> tuple[list[Array], bool]:
+        """Some items, and whether they are the last. Perhaps none, so that a warning need not wait for one."""
         with self._changed:
             self._changed.wait_for(lambda: self._items or self._ended, timeout=1)
             items, enough = [], self._held - PARCEL
             while self._items and self._held > enough:
                 items.append(self._items.popleft())
                 self._held -= len(items[-1])
-            warnings, self._warnings = self._warnings, []
             self._changed.notify_all()
-            is_last = self._ended and not self._items
-            return Parcel(items, warnings, is_last, self._failure if is_last else None)
+            return items, self._ended and not self._items
 
-    def _produce(self, make: Callable[[], Iterable[Any]], skip: int, room: int) -> None:
-        try:
-            with explaining_os_errors(), on_first_compile(lambda: logging.getLogger(__name__).warning(COMPILING)):
-                for item in islice(make(), skip, None):
-                    self._hold(np.frombuffer(pickle.dumps(item, pickle.HIGHEST_PROTOCOL), np.uint8), room)
-        except NetSentinelError as error:
-            self._failure = str(error)
-        except BaseException as error:
-            self._failure = f"a worker failed with {origin(error)}"
+    def end(self) -> None:
         with self._changed:
             self._ended = True
             self._changed.notify_all()
 
-    def _hold(self, item: Array, room: int) -> None:
-        with self._changed:
-            self._items.append(item)
-            self._held += len(item)
-            self._changed.notify_all()
-            self._changed.wait_for(lambda: self._held < room)
+
+def _produce(make: Callable[[], Iterable[Any]], skip: int, backlog: Backlog) -> None:
+    try:
+        with explaining_os_errors(), on_first_compile(lambda: logging.getLogger(__name__).warning(COMPILING)):
+            for item in islice(make(), skip, None):
+                if not backlog.put(np.frombuffer(pickle.dumps(item, pickle.HIGHEST_PROTOCOL), np.uint8)):
+                    break
+    except NetSentinelError as error:
+        backlog.failure = str(error)
+    except BaseException as error:
+        backlog.failure = f"a worker failed with {origin(error)}"
+    backlog.end()

@@ -50,9 +50,9 @@ class Worker:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self.dismiss()
+        self._dismiss()
 
-    def dismiss(self) -> None:
+    def _dismiss(self) -> None:
         """The next generator gets a new process."""
         if self._actor is not None:
             ray.kill(self._actor)
@@ -62,7 +62,7 @@ class Worker:
     def stream(
         self, make: Callable[[], Iterable[Item]], about: str, before_retry: Callable[[], None]
     ) -> Generator[Item, None, None]:
-        """It begins at once. `make` must give the same items each time: after a death, those that came are skipped."""
+        """It begins at once, in place of any other. `make` must give the same items when it is run again."""
         return self._items(make, self._begin(make, 0), about, before_retry)
 
     def _begin(self, make: Callable[[], Iterable[Any]], skip: int) -> Any:
@@ -88,7 +88,7 @@ class Worker:
                     ) from error
                 before_retry()
                 self._crew.warn_once(f"A worker was lost, so {about} is being read again.")
-                self.dismiss()
+                self._dismiss()
                 begun = self._begin(make, taken)
 
     def _parcels(self, begun: Any) -> Generator[Parcel, None, None]:
