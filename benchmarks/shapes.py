@@ -34,7 +34,7 @@ FLOWS, SESSIONS, INCIDENTS, FILES = 500_000, 100_000, 10_000, 2000  # --scale mu
 RULES, ALLOWED, LABELS = 200, 10_000, 1000  # but not these, which are settings
 HOUR, DAY = 3600, 86_400
 HOME, OUTSIDE = 10 << 24, 100 << 24
-PROBES = 30  # ports; enough for an alert
+PROBES, CALLS = 30, 60  # enough for an alert
 scale = 1.0
 
 
@@ -118,6 +118,13 @@ def scans(seconds):
     return flows(times, HOME + (1 << 20) + scanner, HOME + (1 << 23) + 61 * scanner, 1 + port, True).sort("ts")
 
 
+def controllers():
+    """One bot, which tries each of its dead controllers every ten minutes. They make a single incident."""
+    controller, call = np.divmod(np.arange(sized(INCIDENTS) * CALLS), CALLS)
+    times, bot = 600 * (call + controller / sized(INCIDENTS)), np.full(len(call), HOME)
+    return flows(times, bot, OUTSIDE + 997 * controller, 2000 + controller % 30_000, True).sort("ts")
+
+
 def strangers():
     hosts = np.arange(sized(FLOWS))
     return flows(hosts * HOUR / FLOWS, HOME + hosts, OUTSIDE + 97 * hosts)
@@ -129,6 +136,7 @@ SHAPES = {
     "hosts": strangers,
     "month": lambda: office(30 * DAY, clients=20),
     "together": lambda: scans(10),
+    "joined": controllers,
     "spread": lambda: scans(30 * DAY),
 }
 
@@ -358,7 +366,7 @@ GROUPS = {
         "capture-files": lambda: analyze(small_captures()),
     },
     "{incidents:,} incidents": {
-        **{f"many-{shape}": lambda shape=shape: analyze(log(shape)) for shape in ("spread", "together")},
+        **{f"many-{shape}": lambda shape=shape: analyze(log(shape)) for shape in ("spread", "together", "joined")},
         "many-scores": lambda: analyze(log("spread"), "--scores"),
         "many-send": lambda: analyze(log("spread"), "--send", "--config", to_file()),
         "many-incidents": lambda: stored("spread", "incidents"),

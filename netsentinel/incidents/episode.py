@@ -70,7 +70,7 @@ class Episode:
 
     def flagged_at(self, clocks: Array) -> None:
         if clocks[-1] - self.last_flagged > PAUSE:
-            before = np.r_[self.last_flagged, clocks[:-1]]
+            before = np.concatenate([[self.last_flagged], clocks[:-1]])
             long = clocks - before > PAUSE
             self.pauses = [*self.pauses, *zip(before[long].tolist(), clocks[long].tolist(), strict=True)][-MAX_PAUSES:]
         self.last_flagged = int(clocks[-1])

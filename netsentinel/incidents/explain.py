@@ -10,7 +10,7 @@ from netsentinel.compiled.hashing import hash_rows
 from netsentinel.flows.conditions import EVERY_FLOW, Condition, Filter
 from netsentinel.flows.fields import Flows
 from netsentinel.flows.records import SLICE, TCP, UDP, Direction
-from netsentinel.flows.text import addresses, uids
+from netsentinel.flows.text import hosts_of, uids
 from netsentinel.incidents.distinct import EXACT, union
 from netsentinel.incidents.episode import Episode
 from netsentinel.incidents.facts import proves_source
@@ -84,8 +84,8 @@ def _crowd(episodes: Sequence[Episode]) -> bytes:
 def _culprit(episode: Episode) -> str | None:
     """What was flagged and the bulk must both be real, or forged flows mixed with a host's own could frame it."""
     totals, peak = episode.facts.totals(), episode.peak.event
-    if episode.alert and episode.party == "src" and totals.proven > PROVEN_SHARE * totals.flows:
-        return addresses(peak["ends"], "src")[0].decode() if proves_source(peak) else None
+    if episode.alert and episode.party == "src" and proves_source(peak) and totals.proven > PROVEN_SHARE * totals.flows:
+        return hosts_of(peak["ends"], "src")[0]
     return None
 
 

@@ -135,7 +135,7 @@ class Follower:
             grade=int(verdict.grades[index]),
             support=fired / (jury.rule_votes + DOUBTS),
             values=scored.values(jury, index),
-            event=flows.events[row : row + 1].copy(),
+            event=flows.events.take([row]),
             interval=0.0 if math.isnan(interval) else interval,
             name=self._names.text(name) if name else None,
             query=self._names.text(query) if query else None,

@@ -42,7 +42,10 @@ def roles_at_opening(episode: Episode, opening: Flows) -> tuple[set[Role], set[R
 
 
 def roles_as_alert(episode: Episode, event: Flows) -> set[Role]:
-    """A bot's controllers are one incident. A host's mere leads are not, or its update checks would bury them."""
+    """One role at most. A bot's controllers are one incident.
+
+    A host's mere leads are not, or its update checks would bury them.
+    """
     if episode.party != "remote":
         return set()
     # Those that answer must be neighbours, or a label on a harmless agent would hide the controller beside it.

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from dataclasses import dataclass
+from itertools import islice
 from typing import Any, NamedTuple
 
 from netsentinel.compiled.state import revive
@@ -136,13 +137,20 @@ class Tracker:
     def _file(self, turn: Turn) -> None:
         """Merge into an episode's case those that hold a role which it seeks."""
         episode, clock = turn.episode, int(turn.flows["clock"][-1])
-        held, sought = (
-            roles_at_opening(episode, turn.flows) if turn.opened else (roles_as_alert(episode, turn.flows),) * 2
-        )
-        for role in sought:
-            for other in self._open_holders(role, clock):
-                if are_tied(episode, other, role, clock):
-                    self._merge(self._cases[episode], self._cases[other])
+        if turn.opened:
+            held, sought = roles_at_opening(episode, turn.flows)
+            tied = [
+                other
+                for role in sought
+                for other in self._open_holders(role, clock)
+                if are_tied(episode, other, role, clock)
+            ]
+        else:  # a bot may have thousands of controllers, and those that are open are in one case already
+            held = roles_as_alert(episode, turn.flows)
+            latest = (other for role in held for other in reversed(self._holders.get(role, [])))
+            tied = list(islice((other for other in latest if other.is_open(clock)), 1))
+        for other in tied:
+            self._merge(self._cases[episode], self._cases[other])
         for role in held:
             self._hold(episode, role)
         self._cases[episode].urgent = True
