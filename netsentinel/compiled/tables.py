@@ -27,3 +27,8 @@ def table_of(count: int, dtype: np.dtype[Any], in_order: bool = True) -> Array:
         with contextlib.suppress(OSError):  # the kernel has none
             memory.madvise(mmap.MADV_HUGEPAGE, start + head, whole_pages)
     return np.frombuffer(memory, dtype, count, start)
+
+
+def occupy(table: Array) -> None:
+    """Take all its memory now, and change nothing in it."""
+    table.view(np.uint8)[:: mmap.PAGESIZE] |= 0

@@ -48,6 +48,9 @@ class Follower:
         self._open: dict[int, Episode] = {}  # by number, which is the birth of its party's row
         self.unfollowed = 0
 
+    def occupy(self) -> None:
+        self._look_back.occupy()
+
     def follow(self, scored: Scored) -> Iterator[Turn]:
         """Take in the batch that entered the ring last."""
         if not (verdict := scored.verdicts.get(self.jury.name)):

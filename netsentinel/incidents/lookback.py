@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from netsentinel.compiled import Array, Record, helper, kernel, prefetch, record_type, table_of
+from netsentinel.compiled.tables import occupy
 from netsentinel.flows.fields import Flows
 from netsentinel.flows.records import EVENT, OPAQUE_EVENT, SLICE
 from netsentinel.tallies.subjects import CAPACITY, LOOK_AHEAD, Places
@@ -74,6 +75,9 @@ class Ring:
         for ring, column in ((self._events, batch.events.view(OPAQUE_EVENT)), (self.clocks, batch["clock"])):
             fitting, wrapped = np.split(column, [RING - first])
             ring[first : first + len(fitting)], ring[: len(wrapped)] = fitting, wrapped
+
+    def occupy(self) -> None:
+        occupy(self._events)
 
     def flows(self, positions: Array) -> Flows:
         if positions.min() >= self.batch_position:
@@ -171,6 +175,9 @@ class LookBack:
     def __init__(self, ring: Ring, window: int) -> None:
         self._ring, self._window = ring, window
         self._links, self._tails = table_of(RING, LINK), table_of(CAPACITY, TAIL)
+
+    def occupy(self) -> None:
+        occupy(self._links)
 
     def claim(self, seen: Seen, flagged: Flagged) -> Claims:
         """For the batch that entered the ring last. The arrays are overwritten by the next call, for any panel."""

@@ -97,6 +97,12 @@ class Tracker:
         for follower in self._followers:
             follower.keep_only(self._cases.__contains__)
 
+    def occupy(self) -> None:
+        """For a run with no end: take now the memory of the rings, which would otherwise creep up for weeks."""
+        self._ring.occupy()
+        for follower in self._followers:
+            follower.occupy()
+
     def state(self) -> dict[str, Any]:
         """Without the incidents that have ended: take those first."""
         numbers = {episode: number for number, episode in enumerate(self._cases)}

@@ -25,6 +25,7 @@ class Detection:
         self._adopt(first, _new_pipeline(first))
         warm_up(_new_pipeline(first))
         self.position: dict[str, Any] = self._restore()  # the source's, at the checkpoint
+        self.pipeline.tracker.occupy()
         self.labels = self._revision = 0
         self.heed_labels()
 
