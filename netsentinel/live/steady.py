@@ -6,7 +6,7 @@ from collections.abc import Callable
 import numpy as np
 
 from netsentinel.capture.clock import MAX_GAP
-from netsentinel.compiled import Array
+from netsentinel.compiled import Array, kernel
 from netsentinel.flows.records import SECOND
 
 SLACK = SECOND  # a timestamp that is out by more shows a step
@@ -18,6 +18,12 @@ def wall_time() -> int:
 
 def uptime() -> int:
     return time.clock_gettime_ns(time.CLOCK_BOOTTIME) // 1000
+
+
+@kernel
+def _never_back(stamps: Array, ahead: int, latest: int, now: int, clocks: Array) -> None:
+    for row in range(len(stamps)):
+        clocks[row] = latest = min(max(stamps[row] - ahead, latest), now)
 
 
 class SteadyClock:
@@ -49,7 +55,8 @@ class SteadyClock:
         if not self.latest - SLACK <= last - self.ahead <= now + SLACK:
             self.ahead = last - (now if fresh else self.latest)
             self.steps += 1
-        clocks = np.maximum.accumulate(np.clip(stamps - self.ahead, self.latest, now))
+        clocks = np.empty(len(stamps), np.int64)
+        _never_back(stamps, self.ahead, self.latest, now, clocks)
         self.latest = int(clocks[-1])
         return clocks
 

@@ -16,7 +16,7 @@ import numpy as np
 from netsentinel.capture.bpf import Filter
 from netsentinel.capture.decode import Decoder
 from netsentinel.capture.meter import FlowMeter
-from netsentinel.capture.packets import Decoded
+from netsentinel.capture.packets import PACKET, Decoded
 from netsentinel.flows.records import SECOND
 from netsentinel.flows.source import BATCH, Batch
 from netsentinel.live.packets.interface import Interface
@@ -57,6 +57,8 @@ class Tap(LiveSource):
 
     def rehearse(self) -> None:
         self._rings.is_filling()
+        for count in (1, 2):  # to numba, the column of one packet is another type
+            SteadyClock().place(np.zeros(count, PACKET)["ts"], fresh=True)
         list(self._decoder.feed(self._rings.data, self._rings.read(0)[0]))
         list(self._meter.feed_timed(self._decoder.drain(), np.empty(0, np.int64)))
 
