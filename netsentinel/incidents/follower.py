@@ -13,7 +13,7 @@ from netsentinel.flows.conditions import pass_all
 from netsentinel.flows.fields import Flows
 from netsentinel.flows.records import MINUTE
 from netsentinel.incidents.episode import Episode, Peak
-from netsentinel.incidents.lookback import BYSTANDER, COUNTED, Claims, Flagged, LookBack, Ring, Seen
+from netsentinel.incidents.lookback import BYSTANDER, COUNTED, UNFLAGGED, Claims, Flagged, LookBack, Ring, Seen
 from netsentinel.names.stage import Names
 from netsentinel.scoring.grading import ALERT
 from netsentinel.scoring.panel import Jury, Verdict
@@ -58,7 +58,7 @@ class Follower:
         chosen = np.flatnonzero(verdict.grades)
         rows = verdict.rows[chosen]
         if not len(rows):
-            claims = self._claim(scored.flows, verdict, Flagged(rows, np.empty(0, np.int32)))
+            claims = self._claim(scored.flows, verdict, UNFLAGGED)
             self._add_facts(claims, _groups(claims.episodes))
             return
         flagged = scored.flows.take(rows)

@@ -5,11 +5,13 @@ each linked to its subject's previous one, and a flagged event claims those that
 Bystanders, such as the ports that a scanner found open, are never flagged but are claimed with the rest.
 """
 
-from typing import NamedTuple
+from collections import deque
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from netsentinel.compiled import Array, Record, helper, kernel, prefetch, record_type, table_of
+from netsentinel.compiled.state import revive
 from netsentinel.compiled.tables import occupy
 from netsentinel.flows.fields import Flows
 from netsentinel.flows.records import EVENT, OPAQUE_EVENT, SLICE
@@ -18,6 +20,7 @@ from netsentinel.tallies.subjects import CAPACITY, LOOK_AHEAD, Places
 RING = 1 << 18
 MAX_BATCH = 1 << 16
 REACH = RING - MAX_BATCH  # a batch enters the ring whole, and must not change what its first event can reach
+MAX_UNLINKED = 32  # batches; a sensor's are tiny
 NONE = -1
 
 UNRELATED, BYSTANDER, COUNTED = np.arange(3, dtype=np.uint8)  # what an event is to a panel
@@ -42,6 +45,9 @@ class Seen(NamedTuple):
 class Flagged(NamedTuple):
     rows: Array
     episodes: Array
+
+
+UNFLAGGED = Flagged(np.empty(0, np.int64), np.empty(0, np.int32))
 
 
 class Claims(NamedTuple):
@@ -78,6 +84,10 @@ class Ring:
 
     def occupy(self) -> None:
         occupy(self._events)
+
+    def clock_of(self, row: int) -> int:
+        """In the batch that entered last."""
+        return int(self._batch["clock"][row])
 
     def flows(self, positions: Array) -> Flows:
         if positions.min() >= self.batch_position:
@@ -168,19 +178,42 @@ def _claim(chains: Chains, first: int, seen: Seen, flagged: Flagged, claims: Cla
 
 
 class LookBack:
-    """One panel's links through the ring."""
-
-    KEPT = ("_links", "_tails")
+    """One panel's links through the ring. Most panels flag nothing for hours, so batches are linked only at need."""
 
     def __init__(self, ring: Ring, window: int) -> None:
         self._ring, self._window = ring, window
         self._links, self._tails = table_of(RING, LINK), table_of(CAPACITY, TAIL)
+        self._unlinked: deque[tuple[int, Seen]] = deque()  # each after the position of its batch
+        self._flagged_at = NONE
 
     def occupy(self) -> None:
         occupy(self._links)
 
     def claim(self, seen: Seen, flagged: Flagged) -> Claims:
         """For the batch that entered the ring last. The arrays are overwritten by the next call, for any panel."""
+        ring, count = self._ring, 0
+        while self._unlinked and self._unlinked[0][0] + self._unlinked[0][1].rows[-1] < ring.batch_position - REACH:
+            self._unlinked.popleft()
+        if len(flagged.rows) or ring.clock_of(0) <= self._flagged_at + SLICE or len(self._unlinked) == MAX_UNLINKED:
+            self._catch_up()
+            count = self._claim(ring.batch_position, seen, flagged)
+        else:
+            self._unlinked.append((ring.batch_position, seen))
+        if len(flagged.rows):
+            self._flagged_at = ring.clock_of(flagged.rows[-1])
+        return Claims(*(column[:count] for column in ring.claims))
+
+    def state(self) -> dict[str, Any]:
+        self._catch_up()
+        return {"links": self._links, "tails": self._tails, "flagged_at": self._flagged_at}
+
+    def restore(self, state: dict[str, Any]) -> None:
+        self._links, self._tails, self._flagged_at = revive(self.state(), state).values()
+
+    def _catch_up(self) -> None:
+        while self._unlinked:
+            self._claim(*self._unlinked.popleft(), UNFLAGGED)
+
+    def _claim(self, first: int, seen: Seen, flagged: Flagged) -> int:
         chains = Chains(self._ring.clocks, self._links, self._tails, self._window)
-        count = _claim(chains, self._ring.batch_position, seen, flagged, self._ring.claims)
-        return Claims(*(column[:count] for column in self._ring.claims))
+        return _claim(chains, first, seen, flagged, self._ring.claims)
