@@ -27,10 +27,15 @@ class Membership:
     def ids(self, flows: Flows) -> pl.Series:
         """Null where an event is in no incident."""
         numbers = np.full(len(flows), -1)
-        for (_, passing, fields), table in self._tables.items():
-            events = pl.DataFrame({"key": flows.key(fields), "ts": flows["ts"]}).with_row_index("row")
+        first, last = flows["ts"].min(), flows["ts"].max()
+        for (_, passing, fields), whole in self._tables.items():
+            table = whole.filter((whole["start"] <= last) & (whole["end"] >= first))
+            if table.is_empty():
+                continue
+            rows = np.flatnonzero(pass_all(passing, flows))
             found = (
-                events.filter(pass_all(passing, flows))
+                pl.DataFrame({"row": rows, "key": flows.key(fields)[rows], "ts": flows["ts"][rows]})
+                .filter(pl.col("key").is_in(table["key"].implode()))
                 .sort("ts")
                 .join_asof(table, left_on="ts", right_on="start", by="key", check_sortedness=False)
                 .filter(pl.col("ts") <= pl.col("end"))

@@ -44,7 +44,8 @@ class ScoreTable:
         """Its events, and their `columns_of`."""
         events, columns = batch
         part = self._scratch / f"{len(self._parts)}.arrow"
-        pl.DataFrame(columns, nan_to_null=True).write_ipc(part, compression="lz4")
+        series = [pl.Series(name, each, nan_to_null=name.startswith("detector.")) for name, each in columns.items()]
+        pl.DataFrame(series).write_ipc(part, compression="lz4")
         np.save(part.with_suffix(".npy"), events)
         self._parts.append(part)
 
@@ -53,22 +54,27 @@ class ScoreTable:
             pl.DataFrame(schema=FIRST_COLUMNS).write_parquet(path)
             return
         membership = Membership(incidents)
-        for part in self._parts:
-            _complete(part, membership)
-        events = pl.scan_ipc(self._parts, glob=False)
-        highest = ["score", "incident", *(name for name in events.collect_schema() if name.startswith("rule."))]
-        later = events.filter(~pl.col("opens")).group_by("flow").agg(pl.col(highest).max())
-        flows = events.filter("opens").join(later, on="flow", how="left", suffix="+", maintain_order="left")
-        flows.with_columns(pl.max_horizontal(name, name + "+") for name in highest).select(
-            *FIRST_COLUMNS, r"^detector\..*$", *highest[2:]
-        ).sink_parquet(path)
+        halves = self._parts, [_identify(part.with_suffix(".npy"), membership) for part in self._parts]
+        events = pl.concat([pl.scan_ipc(half, glob=False) for half in halves], how="horizontal")
+        flows = _by_flow(events.with_row_index("row"))
+        flows.select(*FIRST_COLUMNS, r"^detector\..*$", r"^rule\..*$").sink_parquet(path, compression_level=1)
 
 
-def _complete(part: Path, membership: Membership) -> None:
-    """Add to a part who each event was about, and its incident."""
-    events = np.load(part.with_suffix(".npy"))
+def _by_flow(events: pl.LazyFrame) -> pl.LazyFrame:
+    """Each flow's opening event, with the highest scores of all its events. Most flows have no other."""
+    names = events.collect_schema().names()
+    highest = ["score", "incident", *(name for name in names if name.startswith("rule."))]
+    is_long = pl.col("flow").is_in(events.filter(~pl.col("opens")).select("flow").unique().collect()["flow"].implode())
+    long = events.filter(is_long).group_by("flow").agg(pl.exclude("flow", *highest).first(), pl.col(highest).max())
+    merged = long.filter("opens").sort("row").select(names).collect(engine="streaming")
+    return events.filter("opens", ~is_long).merge_sorted(merged.lazy(), "row")
+
+
+def _identify(saved: Path, membership: Membership) -> Path:
+    """Replace saved events with a table of who each was about, and its incident."""
+    events, table = np.load(saved), saved.with_suffix(".who")
     src, dst = addresses(events["ends"], "src"), addresses(events["ends"], "dst")
-    pl.read_ipc(part.read_bytes()).with_columns(
+    pl.select(
         flow=pl.Series(events["flow"]),
         opens=pl.Series(events["opens"]),
         uid=_strings(uids(events)),
@@ -76,8 +82,9 @@ def _complete(part: Path, membership: Membership) -> None:
         src=_strings(np.where(events["turned"], dst, src)),  # as conn.log has them
         dst=_strings(np.where(events["turned"], src, dst)),
         incident=membership.ids(Flows(events)),
-    ).write_ipc(part, compression="lz4")
-    part.with_suffix(".npy").unlink()
+    ).write_ipc(table)
+    saved.unlink()
+    return table
 
 
 def _strings(byte_strings: Array) -> pl.Series:
