@@ -3,6 +3,7 @@
 import csv
 import http.client
 import io
+import json
 import re
 import signal
 import subprocess
@@ -21,7 +22,7 @@ from netsentinel import analyze
 from netsentinel.review import pages
 from netsentinel.review.guard import Guard
 from netsentinel.review.server import LOOPBACK, application
-from netsentinel.store import Store
+from netsentinel.store import Store, ranking
 
 SCAN = scan(range(1, 301))
 
@@ -84,13 +85,15 @@ def test_a_malicious_lead_rises_above_the_other_leads_at_once(lab, monkeypatch):
     visitor = Visitor(lab.out)
     visitor.post(f"incidents/{last}/label", verdict="malicious")
     assert len(leads) == 3 and visitor.listed() == [alert, last, *leads]
-    assert re.findall(r'"id": "(\w+)"', run("incidents", "--json", "--state", lab.out).stdout) == visitor.listed()
     assert "It is number 2 in the whole list" in visitor.get(labelled=last)
     assert re.findall(r'incidents/(\w+)" data-key="[jk]"', visitor.get(f"incidents/{last}")) == [alert, leads[0]]
     assert [row["id"] for row in csv.DictReader(io.StringIO(visitor.get("incidents.csv")))] == visitor.listed()
     for size in (1, 2, 3):
         monkeypatch.setattr(pages, "PAGE", size)
         assert [id for page in range(1, 7) for id in visitor.listed(page=page)] == [alert, last, *leads]
+        monkeypatch.setattr(ranking, "AT_ONCE", size)
+        listed = json.loads(run("incidents", "--json", "--limit", "4", "--state", lab.out).stdout)
+        assert [each["id"] for each in listed] == [alert, last, *leads[:2]]
     monkeypatch.undo()
     visitor.undo(*visitor.labels())
     assert visitor.listed() == ids

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterable, Iterator
+from contextlib import closing
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
@@ -58,7 +59,10 @@ def incidents(
         else:
             level = only.pop("level")
             query = Query(alert=level and level == "alert", **only)
-            data, lines = _list(store, query, limit or (-1 if as_json else MAX_LISTED))
+            if as_json:
+                _print_as_json(store, query, limit)
+                return
+            data, lines = None, _list(store, query, limit or MAX_LISTED)
         click.echo(json.dumps(data, indent=2) if as_json else "\n".join(lines))
 
 
@@ -69,28 +73,35 @@ def _one(store: "Store", id: str) -> View:
     return plain.incident(stored), listing.in_full(stored)
 
 
-def _list(store: "Store", query: "Query", limit: int) -> View:
-    from netsentinel.outputs import listing, plain
+def _print_as_json(store: "Store", query: "Query", limit: int | None) -> None:
+    """One array, a part at a time."""
+    from netsentinel.outputs import plain
+    from netsentinel.store.ranking import in_pages
+
+    before = "["
+    with closing(in_pages(store, query, limit)) as pages:
+        for found in pages:
+            click.echo(before + json.dumps(list(map(plain.incident, found)), indent=2)[1:-2], nl=False)
+            before = ","
+    click.echo("[]" if before == "[" else "\n]")
+
+
+def _list(store: "Store", query: "Query", limit: int) -> Iterator[str]:
+    from netsentinel.outputs import listing
     from netsentinel.store.ranking import ranked
 
     found = ranked(store, query, limit)
-
-    def lines() -> Iterator[str]:
-        for stored in found:
-            yield from (*listing.listed(stored), "")
-        count = store.incidents.count
-        total = count(query)
-        alerts = 0 if query.alert is False else count(query._replace(alert=True))
-        tally = f"{counted(alerts, 'alert')} and {counted(total - alerts, 'lead')}"
-        yield click.style(tally, bold=True) + f"; these are the worst {len(found):,} (see --limit)" * (
-            total > len(found)
-        )
-        if hidden := count(query._replace(hidden=True)):
-            yield f"Benign labels hide {counted(hidden, 'incident')} (see --labels)"
-        if not total and query.behaviour and (known := store.incidents.behaviours()) and query.behaviour not in known:
-            yield f"The stored behaviours are {', '.join(known)}"
-
-    return [plain.incident(stored) for stored in found], lines()
+    for stored in found:
+        yield from (*listing.listed(stored), "")
+    count = store.incidents.count
+    total = count(query)
+    alerts = 0 if query.alert is False else count(query._replace(alert=True))
+    tally = f"{counted(alerts, 'alert')} and {counted(total - alerts, 'lead')}"
+    yield click.style(tally, bold=True) + f"; these are the worst {len(found):,} (see --limit)" * (total > len(found))
+    if hidden := count(query._replace(hidden=True)):
+        yield f"Benign labels hide {counted(hidden, 'incident')} (see --labels)"
+    if not total and query.behaviour and (known := store.incidents.behaviours()) and query.behaviour not in known:
+        yield f"The stored behaviours are {', '.join(known)}"
 
 
 def _questions(store: "Store", limit: int) -> View:

@@ -3,12 +3,12 @@
 import csv
 import io
 from collections.abc import Iterable, Iterator
-from itertools import count
+from contextlib import closing
 from pathlib import Path
 
 from netsentinel.outputs import plain
 from netsentinel.store import Query, Store, Stored
-from netsentinel.store.ranking import ranked
+from netsentinel.store.ranking import in_pages
 from netsentinel.support.errors import printable
 
 PLAIN = (
@@ -16,16 +16,13 @@ PLAIN = (
     "targets", "flows", "sentence", "query", "sensor",
 )  # fmt: skip
 FORMULA = ("=", "+", "-", "@")
-AT_ONCE = 2000
 
 
 def export(state: Path, query: Query) -> Iterator[str]:
     """It outlasts its request, so it opens the store for itself."""
     yield _lines([(*PLAIN, "names", "because", "label", "note")])
-    with Store(state) as store, store.database.transaction(write=False):
-        for offset in count(0, AT_ONCE):
-            if not (found := ranked(store, query, AT_ONCE, offset)):
-                return
+    with Store(state) as store, closing(in_pages(store, query)) as pages:
+        for found in pages:
             yield _lines(map(_row, found))
 
 

@@ -1,11 +1,13 @@
 """The order of every list: worst first, but a lead which is labelled malicious comes before the other leads."""
 
+from collections.abc import Generator
 from typing import NamedTuple
 
 from netsentinel.store.browsing import ahead_of
 from netsentinel.store.incidents import Query, Stored
 from netsentinel.store.store import Store
 
+AT_ONCE = 2000
 MALICIOUS = "id IN (SELECT about FROM standing WHERE malicious)"
 TIERS = (
     "hidden = 0 AND alert = 1",
@@ -39,6 +41,15 @@ def ranked(store: Store, query: Query, limit: int, offset: int = 0) -> list[Stor
             offset = 0 if more or not offset else offset - store.incidents.count(tier)
             found += more
     return found
+
+
+def in_pages(store: Store, query: Query, limit: int | None = None) -> Generator[list[Stored], None, None]:
+    """For a list that may be too long to hold."""
+    with store.database.transaction(write=False):
+        for offset in range(0, end := limit or store.incidents.count(query), AT_ONCE):
+            if not (found := ranked(store, query, min(AT_ONCE, end - offset), offset)):
+                return
+            yield found
 
 
 def standing(store: Store, query: Query, stored: Stored) -> Standing:
