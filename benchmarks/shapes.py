@@ -21,6 +21,7 @@ import numpy as np
 import polars as pl
 from common import machine, print_table
 
+from netsentinel.compiled.cache import cache_folder
 from netsentinel.store import Store
 from netsentinel.support.stream import zstd
 
@@ -69,6 +70,16 @@ def measure(job):
         raise SystemExit(f"{job.command} failed:\n{printed}")
     user, system, kilobytes = map(float, Path("usage").read_text().split())
     return user + system, time.perf_counter() - began, kilobytes * 1024 / 1e6
+
+
+def cost(case):
+    """A run that had to compile a kernel does not count."""
+    before, spent = _kernels(), measure(case())
+    return spent if _kernels() == before else measure(case())
+
+
+def _kernels():
+    return sum(1 for _ in cache_folder().glob("*/*.nbc"))
 
 
 def made(name):
@@ -394,10 +405,9 @@ def main():
         folder = Path(options.keep or scratch, f"scale-{scale:g}")
         folder.mkdir(parents=True, exist_ok=True)
         os.chdir(folder)
-        measure(job("check"))  # which compiles
         for title, cases in GROUPS.items():
             if chosen := [name for name in cases if any(fnmatch(name, each) for each in options.cases)]:
-                costs = {name: measure(cases[name]()) for name in dict.fromkeys([next(iter(cases)), *chosen])}
+                costs = {name: cost(cases[name]) for name in dict.fromkeys([next(iter(cases)), *chosen])}
                 base = next(iter(costs.values()))[0]
                 rows = [[n, f"{c:.2f}", f"{c / base:.1f}", f"{w:.2f}", f"{m:.0f}"] for n, (c, w, m) in costs.items()]
                 print_table([title.format_map(sizes), "CPU s", "of the first", "Wall s", "Peak MB"], rows)
