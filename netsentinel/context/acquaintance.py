@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from netsentinel.compiled import Array, kernel, record_type, table_of
+from netsentinel.compiled import Array, kernel, record_type
 from netsentinel.flows.records import DAY
-from netsentinel.tallies.subjects import CAPACITY, Places, Subjects
+from netsentinel.tallies.subjects import CAPACITY, Cells, Places, Subjects
 
 MEMORY = 30 * DAY  # a monthly job is not new each time
 BITS = 64
@@ -25,13 +25,14 @@ class Acquaintance:
     KEPT = ("subjects", "_cells")
 
     def __init__(self, capacity: int = CAPACITY) -> None:
-        self.subjects, self._cells = Subjects(MEMORY, capacity), table_of(capacity, CELL)
+        self.subjects, self._cells = Subjects(MEMORY, capacity), Cells(CELL, capacity)
 
     def meet(self, keys: Array, clocks: Array, others: Array, counted: Array) -> tuple[Array, Array]:
         """The clock of each subject's first event, and its others so far: close up to about 100, and at most 270."""
         bits = counted.astype(np.uint64) << others.view(np.uint64) % BITS
         firsts, met = np.empty_like(clocks), np.empty_like(bits)
-        _meet(self._cells, self.subjects.locate(keys, clocks), clocks, bits, firsts, met)
+        places = self.subjects.locate(keys, clocks)
+        _meet(self._cells.at(places), places, clocks, bits, firsts, met)
         return firsts, OTHERS_BY_BITS[np.bitwise_count(met)]
 
 

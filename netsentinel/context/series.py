@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from netsentinel.compiled import Array, Record, helper, kernel, prefetch, record_type, table_of
+from netsentinel.compiled import Array, Record, helper, kernel, prefetch, record_type
 from netsentinel.flows.fields import Flows
 from netsentinel.flows.records import DAY, SECOND, Trait
-from netsentinel.tallies.subjects import CAPACITY, LOOK_AHEAD, Places, Subjects
+from netsentinel.tallies.subjects import LOOK_AHEAD, Cells, Places, Subjects
 
 SERIES = ("src", "dst", "proto", "dst_port")
 JITTER = math.log(1.5)  # takes in an implant's usual jitter, and only a quarter of the gaps between random arrivals
@@ -78,10 +78,10 @@ class Series:
     KEPT = ("subjects", "_cells")
 
     def __init__(self) -> None:
-        self.subjects, self._cells = Subjects(DAY), table_of(CAPACITY, CELL)
+        self.subjects, self._cells = Subjects(DAY), Cells(CELL)
 
     def follow(self, flows: Flows) -> Calls:
         calls = Calls(*(np.empty(len(flows), kind) for kind in (np.uint8, np.float32, np.int64)))
         places = self.subjects.locate(flows.key(SERIES), flows["clock"])
-        _follow(self._cells, places, flows["clock"], flows["bytes"], calls)
+        _follow(self._cells.at(places), places, flows["clock"], flows["bytes"], calls)
         return calls

@@ -15,7 +15,7 @@ from netsentinel.compiled.state import revive
 from netsentinel.compiled.tables import occupy
 from netsentinel.flows.fields import Flows
 from netsentinel.flows.records import EVENT, OPAQUE_EVENT, SLICE
-from netsentinel.tallies.subjects import CAPACITY, LOOK_AHEAD, Places
+from netsentinel.tallies.subjects import LOOK_AHEAD, Cells, Places
 
 RING = 1 << 18
 MAX_BATCH = 1 << 16
@@ -182,7 +182,7 @@ class LookBack:
 
     def __init__(self, ring: Ring, window: int) -> None:
         self._ring, self._window = ring, window
-        self._links, self._tails = table_of(RING, LINK), table_of(CAPACITY, TAIL)
+        self._links, self._tails = table_of(RING, LINK), Cells(TAIL)
         self._unlinked: deque[tuple[int, Seen]] = deque()  # each after the position of its batch
         self._flagged_at = NONE
 
@@ -215,5 +215,5 @@ class LookBack:
             self._claim(*self._unlinked.popleft(), UNFLAGGED)
 
     def _claim(self, first: int, seen: Seen, flagged: Flagged) -> int:
-        chains = Chains(self._ring.clocks, self._links, self._tails, self._window)
+        chains = Chains(self._ring.clocks, self._links, self._tails.at(seen.places), self._window)
         return _claim(chains, first, seen, flagged, self._ring.claims)

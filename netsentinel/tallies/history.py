@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from netsentinel.compiled import Array, Record, helper, kernel, record_type, table_of
+from netsentinel.compiled import Array, Record, helper, kernel, record_type
 from netsentinel.flows.records import DAY, HOUR
-from netsentinel.tallies.subjects import Places
+from netsentinel.tallies.subjects import Cells, Places
 from netsentinel.tallies.windows import Feed
 
 MEMORY = 7 * DAY + 12 * HOUR  # a weekly job is usual
@@ -50,11 +50,11 @@ class Previous:
     KEPT = ("_cells",)
 
     def __init__(self, capacity: int) -> None:
-        self._cells = table_of(capacity, LAST)
+        self._cells = Cells(LAST, capacity)
 
     def update(self, feed: Feed) -> Array:
         found = np.empty(len(feed.values), np.int64)
-        _previous(self._cells, feed, found)
+        _previous(self._cells.at(feed.places), feed, found)
         return found
 
 
@@ -64,9 +64,9 @@ class Usual:
     KEPT = ("_cells",)
 
     def __init__(self, capacity: int) -> None:
-        self._cells = table_of(capacity, PEAKS)
+        self._cells = Cells(PEAKS, capacity)
 
     def update(self, places: Places, clocks: Array, totals: Array) -> Array:
         usual = np.empty_like(totals)
-        _usual(self._cells, places, clocks // HOUR, totals, usual)
+        _usual(self._cells.at(places), places, clocks // HOUR, totals, usual)
         return usual

@@ -1,10 +1,10 @@
 """A table that gives each subject a row, in which others keep what they know of it."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from netsentinel.compiled import Array, Record, helper, kernel, record_type, widen
+from netsentinel.compiled import Array, Record, helper, kernel, record_type, table_of, widen
 from netsentinel.flows.records import SECOND
 from netsentinel.tallies.table import ABSENT, Table, admit, draw_lot, expect, is_crowded, look_up, new_table, reindex
 
@@ -22,6 +22,7 @@ class Places(NamedTuple):
 
     rows: Array
     births: Array
+    size: int  # every row is below it
 
 
 @helper
@@ -40,7 +41,7 @@ def _sweep(table: Table, second: int, patience: int) -> int:
 
     Among equals it is by lot and not by age, so that a slow newcomer has a chance to be seen twice.
     """
-    entries, kept, evictions, turn = table.entries[: table.state.size], 0, 0, 0
+    entries, kept, evictions, turn = table.entries[: table.use.size], 0, 0, 0
     for entry in entries:
         entry.key *= _is_alive(entry, second, patience)
         kept += entry.key != 0
@@ -56,12 +57,12 @@ def _sweep(table: Table, second: int, patience: int) -> int:
 
 
 @kernel
-def _locate(table: Table, patience: int, keys: Array, clocks: Array, places: Places) -> int:
+def _locate(table: Table, patience: int, keys: Array, clocks: Array, rows: Array, births: Array) -> int:
     evictions = 0
     for event in range(len(keys)):
         expect(table, keys[min(event + LOOK_AHEAD, len(keys) - 1)] | 1)
         key, second = keys[event] | 1, clocks[event] // SECOND
-        if not table.state.free:
+        if not table.use.free:
             evictions += _sweep(table, second, patience)
         row, slot = look_up(table, key)
         is_new = row == ABSENT
@@ -71,7 +72,7 @@ def _locate(table: Table, patience: int, keys: Array, clocks: Array, places: Pla
         if is_new or not _is_alive(entry, second, patience):
             entry.hits, entry.owners = 0, entry.owners + 1 if entry.owners < MOST_OWNERS else 1
         entry.second, entry.hits = second, min(widen(entry.hits) + 1, MOST_HITS)
-        places.rows[event], places.births[event] = row, widen(entry.owners) << ROW_BITS | row
+        rows[event], births[event] = row, widen(entry.owners) << ROW_BITS | row
     return evictions
 
 
@@ -85,6 +86,23 @@ class Subjects:
         self.evictions = 0
 
     def locate(self, keys: Array, clocks: Array) -> Places:
-        places = Places(np.empty(len(keys), np.uint32), np.empty(len(keys), np.int32))
-        self.evictions += _locate(self._table, self._patience, keys, clocks, places)
-        return places
+        rows, births = np.empty(len(keys), np.uint32), np.empty(len(keys), np.int32)
+        self.evictions += _locate(self._table, self._patience, keys, clocks, rows, births)
+        return Places(rows, births, int(self._table.use["size"]))
+
+
+class Cells:
+    """A cell for each row of a `Subjects`. A checkpoint reads only those that can be in use."""
+
+    def __init__(self, cell: np.dtype[Any], capacity: int = CAPACITY) -> None:
+        self._cells, self._size = table_of(capacity, cell), 0
+
+    def at(self, places: Places) -> Array:
+        self._size = max(self._size, places.size)
+        return self._cells
+
+    def state(self) -> Array:
+        return self._cells[: self._size]
+
+    def restore(self, saved: Array) -> None:
+        self._cells[: len(saved)], self._size = saved, len(saved)

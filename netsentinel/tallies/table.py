@@ -15,19 +15,29 @@ FIRST_SIZE = 256
 ROW_MASK = (1 << 20) - 1  # a slot holds its row plus one, and above that a few bits of the key
 ABSENT = -1
 
-STATE = record_type(size="i8", free="i8", hand="i8", sweeps="i8")  # no row before the hand is free
+USE = record_type(size="i8", free="i8", hand="i8", sweeps="i8")  # no row before the hand is free
 
 
 class Table(NamedTuple):
     entries: Array  # records with a `key`, which is zero in a free row; only the first `size` are in use
     slots: Array  # two for each of those, probed in turn
-    state: Record
+    use: Record
+
+    def state(self) -> dict[str, Any]:
+        size = self.use["size"]
+        return {"entries": self.entries[:size], "slots": self.slots[: 2 * size], "use": self.use}
+
+    def restore(self, state: dict[str, Array]) -> None:
+        for array, saved in ((self.entries, state["entries"]), (self.slots, state["slots"])):
+            array[: len(saved)] = saved
+        for field in USE.names or ():
+            self.use[field] = state["use"][field][0]
 
 
 def new_table(capacity: int, entry: np.dtype[Any]) -> Table:
     size = min(FIRST_SIZE, capacity)
     slots = table_of(2 * capacity, np.dtype(np.uint32))
-    return Table(table_of(capacity, entry), slots, record(STATE, size=size, free=size))
+    return Table(table_of(capacity, entry), slots, record(USE, size=size, free=size))
 
 
 @helper
@@ -37,12 +47,12 @@ def _tag(key: int) -> int:
 
 @helper
 def _first_slot(table: Table, key: int) -> int:
-    return pick(key, 2 * table.state.size)
+    return pick(key, 2 * table.use.size)
 
 
 @helper
 def _next_slot(table: Table, slot: int) -> int:
-    return slot + 1 if slot + 1 < 2 * table.state.size else 0
+    return slot + 1 if slot + 1 < 2 * table.use.size else 0
 
 
 @helper
@@ -67,11 +77,11 @@ def look_up(table: Table, key: int) -> tuple[int, int]:
 @helper
 def admit(table: Table, key: int, slot: int) -> int:
     """Give an absent key a row. One must be free."""
-    row = table.state.hand
+    row = table.use.hand
     while table.entries[np.uint64(row)].key:
         row += 1
     table.entries[np.uint64(row)].key, table.slots[np.uint64(slot)] = key, _tag(key) | row + 1
-    table.state.hand, table.state.free = row + 1, table.state.free - 1
+    table.use.hand, table.use.free = row + 1, table.use.free - 1
     return row
 
 
@@ -84,18 +94,18 @@ def is_crowded(table: Table, kept: int) -> bool:
 @helper
 def draw_lot(table: Table, key: int, turn: int) -> bool:
     """True for a random third of the keys, and another third at each sweep and turn."""
-    return pick(mix(table.state.sweeps << 8 | turn, key), 3) == 0
+    return pick(mix(table.use.sweeps << 8 | turn, key), 3) == 0
 
 
 @helper
 def reindex(table: Table, kept: int) -> None:
     """End a sweep that left `kept` rows. The table grows until they are half of it."""
-    state, used = table.state, table.state.size
-    state.size = min(max(used, 2 * kept), len(table.entries))
-    state.free, state.hand, state.sweeps = state.size - kept, 0, state.sweeps + 1
-    for slot in range(2 * used):
+    use, swept = table.use, table.use.size
+    use.size = min(max(swept, 2 * kept), len(table.entries))
+    use.free, use.hand, use.sweeps = use.size - kept, 0, use.sweeps + 1
+    for slot in range(2 * swept):
         table.slots[slot] = 0
-    for row in range(used):
+    for row in range(swept):
         key = table.entries[row].key
         if key:
             slot = _first_slot(table, key)

@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from netsentinel.compiled import Array, Record, helper, kernel, prefetch, record_type, table_of, widen
+from netsentinel.compiled import Array, Record, helper, kernel, prefetch, record_type, widen
 from netsentinel.compiled.hashing import mix
-from netsentinel.tallies.subjects import LOOK_AHEAD, Places, row_of
+from netsentinel.tallies.subjects import LOOK_AHEAD, Cells, Places, row_of
 from netsentinel.tallies.table import ABSENT, Table, admit, draw_lot, expect, is_crowded, look_up, new_table, reindex
 
 STEPS = 5
@@ -92,7 +92,7 @@ def _forget(cells: Array, sighting: Record) -> None:
 @helper
 def _sweep(cells: Array, shared: Table, step: int) -> int:
     """Return how many values were forgotten early. The highest counts lose theirs, so that a storm hides no other."""
-    sightings, kept, turn = shared.entries[: shared.state.size], 0, 0
+    sightings, kept, turn = shared.entries[: shared.use.size], 0, 0
     for sighting in sightings:
         sighting.key *= _counts(cells, sighting, step)
         kept += sighting.key != 0
@@ -138,7 +138,7 @@ def _count_distinct(cells: Array, owned: Array, shared: Table, feed: Feed, total
             key = mix(birth, feed.values[event]) | 1
             if sighting.birth == birth and sighting.key != key:
                 expect(shared, mix(feed.places.births[coming], feed.values[coming]) | 1)
-                if not shared.state.free:
+                if not shared.use.free:
                     evictions += _sweep(cells, shared, step)
                 sighting = _place_for(sighting, shared, key, step)
             if sighting.birth == birth and _is_recent(sighting, step):
@@ -155,18 +155,18 @@ class Sum:
     evictions = 0
 
     def __init__(self, capacity: int) -> None:
-        self._cells = table_of(capacity, CELL)
+        self._cells = Cells(CELL, capacity)
 
     def update(self, feed: Feed) -> Array:
         totals = np.empty(len(feed.steps), np.float32)
-        _sum(self._cells, feed, totals)
+        _sum(self._cells.at(feed.places), feed, totals)
         return totals
 
 
 class Highest(Sum):
     def update(self, feed: Feed) -> Array:
         highest = np.empty(len(feed.steps), np.float32)
-        _highest(self._cells, feed, highest)
+        _highest(self._cells.at(feed.places), feed, highest)
         return highest
 
 
@@ -174,14 +174,15 @@ class Distinct:
     KEPT = ("_cells", "_owned", "_shared")
 
     def __init__(self, capacity: int) -> None:
-        self._cells = table_of(capacity, CELL)
-        self._owned = table_of(capacity, SIGHTING)
+        self._cells = Cells(CELL, capacity)
+        self._owned = Cells(SIGHTING, capacity)
         self._shared = new_table(SIGHTINGS_PER_SUBJECT * capacity, SIGHTING)
         self.evictions = 0
 
     def update(self, feed: Feed) -> Array:
         totals = np.empty(len(feed.steps), np.float32)
-        self.evictions += _count_distinct(self._cells, self._owned, self._shared, feed, totals)
+        cells, owned = self._cells.at(feed.places), self._owned.at(feed.places)
+        self.evictions += _count_distinct(cells, owned, self._shared, feed, totals)
         return totals
 
 
