@@ -9,8 +9,10 @@ import stat
 import subprocess
 import sys
 import tempfile
+import threading
 from contextlib import closing
 from dataclasses import replace
+from http.server import BaseHTTPRequestHandler, HTTPServer
 from importlib.util import find_spec
 from pathlib import Path
 from unittest import mock
@@ -193,11 +195,18 @@ def test_a_wrong_token(two_nodes, sample):
 
 @needs_ray
 @pytest.mark.parametrize(
-    ("address", "cause"), [("127.0.0.1:{}", "nothing answers"), ("ray://127.0.0.1:{}", "HOST:PORT")]
+    ("address", "cause"), [("127.0.0.1:{}", "connection refused"), ("ray://127.0.0.1:{}", "HOST:PORT")]
 )
 def test_an_address_that_is_of_no_use(sample, tmp_path, address, cause):
     result = run("analyze", sample, "--cluster", address.format(free_port()), "-o", tmp_path / "out")
     assert result.exit_code == 1 and cause in result.stderr and not (tmp_path / "out").exists()
+
+
+@needs_ray
+def test_another_server_at_the_address(sample):
+    with HTTPServer(("127.0.0.1", 0), BaseHTTPRequestHandler) as server:
+        threading.Thread(target=server.handle_request).start()
+        assert "something else" in run("analyze", sample, "--cluster", f"127.0.0.1:{server.server_port}").stderr
 
 
 def test_without_ray_or_from_a_pipe(sample, monkeypatch):

@@ -45,6 +45,7 @@ def runner_for(sensors: Sensors) -> Runner:
 
 def _spread(nodes: Sequence[Node], job: Job, sensors: Sensors, follow: Follow) -> dict[str, Outcome]:
     at_once, readers = plan(sensors, nodes)
+    job = job._replace(settings=job.settings.model_copy(update={"outputs": {}}))  # an address may be a secret
     waiting, outcomes, crew = deque(readers), {}, Crew()
 
     def take_turns() -> None:
@@ -86,8 +87,13 @@ def _work(job: Job, share: Share) -> Steps:
             raise NetSentinelError(unseen(source.name, str(error))) from error
         if missing := share.files - {file.path for file in source.files}:
             raise NetSentinelError(unseen(min(missing), "it is not there"))
+        source.files = [file for file in source.files if file.path in share.files]  # a second try must find no more
+        try:
+            pipeline = job.pipeline(share.sensor)
+        except OSError as error:  # of an encoder
+            raise NetSentinelError(unseen(error.filename, str(error.strerror).lower())) from error
         crew = Crew()
         source.share_out(
             [stack.enter_context(Worker(crew, share.read_ahead, **node.placing())) for node in share.readers]
         )
-        yield from job.steps(source, job.pipeline(share.sensor))
+        yield from job.steps(source, pipeline)

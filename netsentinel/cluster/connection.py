@@ -4,6 +4,8 @@ import os
 import re
 import secrets
 import socket
+import subprocess
+import sys
 import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -15,14 +17,18 @@ from netsentinel.support.errors import NetSentinelError
 
 LOCAL, AUTO = "local", "auto"
 PATIENCE = 5  # seconds for the head to answer
+HTTP2_PREFACE, HTTP2_SETTINGS = b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n", b"\4"  # a client's greeting, and the reply's type
+NO_NODE = "No node info found"  # in Ray's words
+CUT_SHORT = "Error: the analysis was cut short. Ray ends it when the head or this machine's node stops; run it again"
 STORE_PER_CORE = 96 << 20  # bytes; the object store holds only what is on its way between two workers
 
 # Ray reads its settings from the environment, most of them as it is imported.
 QUIET = {
     "RAY_USAGE_STATS_ENABLED": "0",
+    "RAY_DISABLE_FAILURE_SIGNAL_HANDLER": "1",  # it answers SIGTERM with a stack trace
     "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # on Linux too: loopback, and no looking for the route to 8.8.8.8
 }
-PROMPT = {"RAY_NUM_REDIS_GET_RETRIES": "2", "RAY_GCS_SERVER_REQUEST_TIMEOUT_SECONDS": str(PATIENCE)}
+PROMPT = {"RAY_NUM_REDIS_GET_RETRIES": "2"}  # not twenty, of 40 s each
 
 
 @contextmanager
@@ -74,10 +80,14 @@ def _started() -> Iterator[None]:
 
 @contextmanager
 def _joined(address: str) -> Iterator[None]:
+    from ray._private.services import find_node_ids
+
     if address != AUTO:
         _knock(address)
     with ExitStack() as stack:
         try:
+            if not find_node_ids():  # Ray would wait a minute for one
+                raise RuntimeError(NO_NODE)
             stack.enter_context(_session(address))
         except Exception as error:
             raise NetSentinelError(_why_not_joined(address, error)) from error
@@ -93,9 +103,21 @@ def _session(address: str, **options: Any) -> Iterator[None]:
     try:
         with discreetly():
             ray.init(address, log_to_driver=False, logging_level="critical", **options)
-        yield
+        with _last_words(CUT_SHORT):
+            yield
     finally:
         ray.shutdown(wait_for_processes=True)
+
+
+@contextmanager
+def _last_words(words: str) -> Iterator[None]:
+    """Ray can end this process at once and in silence, so it takes another process to say why."""
+    script = "import sys; sys.stdin.read() or sys.exit(sys.argv[1])"
+    witness = subprocess.Popen([sys.executable, "-ISc", script, words], stdin=subprocess.PIPE, start_new_session=True)
+    try:
+        yield
+    finally:
+        witness.communicate(b"ended as it should")
 
 
 def _knock(address: str) -> None:
@@ -104,11 +126,15 @@ def _knock(address: str) -> None:
     if not parts or int(parts[2]) > 0xFFFF:
         raise NetSentinelError(f"--cluster takes local, auto, or the HOST:PORT that `ray start` printed, not {address}")
     try:
-        socket.create_connection((parts[1], int(parts[2])), PATIENCE).close()
+        with socket.create_connection((parts[1], int(parts[2])), PATIENCE) as link:
+            if os.environ.get("RAY_USE_TLS", "0").lower() not in ("1", "true"):
+                link.sendall(HTTP2_PREFACE)
+                if link.recv(4, socket.MSG_WAITALL)[3:] != HTTP2_SETTINGS:
+                    raise OSError("something else listens there")
     except (OSError, UnicodeError) as error:
         cause = str(getattr(error, "strerror", None) or error).lower()
         raise NetSentinelError(
-            f"nothing answers at {address} ({cause}); give the address that `ray start --head` printed, or local"
+            f"Ray does not answer at {address} ({cause}); give the address that `ray start --head` printed, or local"
         ) from error
 
 
@@ -121,10 +147,10 @@ def _why_not_joined(address: str, error: Exception) -> str:
     if versions := re.findall(r"Ray: (\S+)\s+Python: (\S+)", said):
         theirs, ours = (f"Ray {ray} on Python {python}" for ray, python in (versions[0], versions[-1]))
         return f"the cluster has {theirs}, and this is {ours}; install the same everywhere"
-    if "No node info found" in said:
-        return f"this machine is not in the cluster; first run: ray start --address {address} --num-cpus 0"
     if address == AUTO:
         return "no Ray cluster is running on this machine; start one with `ray start`, or give --cluster local"
+    if NO_NODE in said:
+        return f"this machine is not in the cluster; first run: ray start --address {address} --num-cpus 0"
     return f"no Ray cluster answers at {address}; give the address that `ray start --head` printed, or local"
 
 
