@@ -66,7 +66,7 @@ def measure(job):
         except BaseException:
             os.killpg(process.pid, signal.SIGKILL)
             raise
-    if process.returncode:
+    if process.returncode or "\nSkipped" in printed:  # speed must not come from skipped work
         raise SystemExit(f"{job.command} failed:\n{printed}")
     user, system, kilobytes = map(float, Path("usage").read_text().split())
     return user + system, time.perf_counter() - began, kilobytes * 1024 / 1e6
