@@ -18,7 +18,7 @@ from netsentinel.detectors.on_flows import LEARNED
 from netsentinel.inputs.sensors import Sensors
 from netsentinel.support.errors import NetSentinelError
 
-READ_AHEAD = 256 << 20  # bytes that a reader may hold: the abridged packets of a capture of 1.3 GB
+READ_AHEAD = 256 << 20  # bytes that a reader may hold: the abridged packets of a capture of 1.2 GB
 STEPS_AHEAD = 32 << 20
 
 
@@ -90,8 +90,8 @@ def _work(job: Job, share: Share) -> Steps:
         source.files = [file for file in source.files if file.path in share.files]  # a second try must find no more
         try:
             pipeline = job.pipeline(share.sensor)
-        except OSError as error:  # of an encoder
-            raise NetSentinelError(unseen(error.filename, str(error.strerror).lower())) from error
+        except NetSentinelError as error:
+            raise NetSentinelError(unseen("a file in the settings", str(error))) from error
         crew = Crew()
         source.share_out(
             [stack.enter_context(Worker(crew, share.read_ahead, **node.placing())) for node in share.readers]

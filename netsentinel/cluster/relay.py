@@ -18,7 +18,8 @@ from netsentinel.support.errors import NetSentinelError, explaining_os_errors
 from netsentinel.support.plugins import origin
 
 PARCEL = 4 << 20  # bytes that are handed over at once, unless one item is larger
-COMPILING = "A worker is compiling code for its machine. It takes about a minute, and is kept for later runs."
+DELAY = 0.25  # seconds that a parcel may take to fill; a call for each item would cost more than the work
+COMPILING = "a worker is compiling code for its machine, which takes about a minute and is kept for later runs"
 
 
 class Parcel(NamedTuple):
@@ -72,9 +73,9 @@ class Backlog:
             return not self._ended
 
     def take(self) -> tuple[list[Array], bool]:
-        """Some items, and whether they are the last. Perhaps none, so that a warning need not wait for one."""
+        """Some items, and whether they are the last. There may be none."""
         with self._changed:
-            self._changed.wait_for(lambda: self._items or self._ended, timeout=1)
+            self._changed.wait_for(lambda: self._held >= min(PARCEL, self._room) or self._ended, timeout=DELAY)
             items, enough = [], self._held - PARCEL
             while self._items and self._held > enough:
                 items.append(self._items.popleft())

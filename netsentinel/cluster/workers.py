@@ -87,7 +87,7 @@ class Worker:
                         f"{about}: its worker died {LIVES} times, perhaps for want of memory ({in_a_line(error)})"
                     ) from error
                 before_retry()
-                self._crew.warn_once(f"A worker was lost, so {about} is being read again.")
+                self._crew.warn_once(f"a worker was lost, so {about} is being read again")
                 self._dismiss()
                 begun = self._begin(make, taken)
 
