@@ -188,12 +188,6 @@ def test_another_version_of_ray(two_nodes, sample, monkeypatch):
 
 
 @needs_ray
-def test_a_wrong_token(two_nodes, sample):
-    environment = os.environ | {"RAY_AUTH_TOKEN": "another"}
-    assert "authentication failed" in command(sample, "--cluster", two_nodes.address, env=environment)
-
-
-@needs_ray
 @pytest.mark.parametrize(
     ("address", "cause"), [("127.0.0.1:{}", "connection refused"), ("ray://127.0.0.1:{}", "HOST:PORT")]
 )
@@ -217,8 +211,8 @@ def test_without_ray_or_from_a_pipe(sample, monkeypatch):
 
 
 @needs_ray
-def test_local_is_private_and_leaves_nothing(archive, monkeypatch):
-    pytest.importorskip("ray")
+def test_local_is_private_and_leaves_nothing(sample, monkeypatch):
+    ray = pytest.importorskip("ray")
     import psutil  # which Ray brings
 
     seen = {}
@@ -230,15 +224,18 @@ def test_local_is_private_and_leaves_nothing(archive, monkeypatch):
             seen["listening"] = {
                 line.split()[4].rpartition(":")[0] for line in sockets if any(f"pid={pid}," in line for pid in family)
             }
-            seen["commands"] = [" ".join(process.cmdline()) for process in family.values() if process.is_running()]
+            seen["commands"] = str([process.as_dict(["cmdline"]) for process in family.values()])
+            stranger = os.environ | {"RAY_AUTH_TOKEN": "another user's"}
+            seen["said"] = command(sample, "--cluster", ray.get_runtime_context().gcs_address, env=stranger)
             seen["modes"] = [stat.S_IMODE(path.stat().st_mode) for path in Path(scratch).iterdir()]
             seen["family"] = family.values()
 
     before = set(psutil.Process().children(recursive=True))
     with tempfile.TemporaryDirectory() as scratch:
         monkeypatch.setattr(tempfile, "tempdir", scratch)
-        assert analyze(archive / "hq", cluster="local", progress=look).alerts
+        assert analyze(sample, cluster="local", progress=look).alerts
         assert seen["modes"] == [0o700] and not list(Path(scratch).iterdir())
     assert seen["listening"] and seen["listening"] <= {"127.0.0.1", "[::1]", "[::ffff:127.0.0.1]"}
-    assert not any("dashboard.py" in line for line in seen["commands"])
+    assert "raylet" in seen["commands"] and "dashboard.py" not in seen["commands"]
+    assert "authentication failed" in seen["said"]
     assert not psutil.wait_procs(seen["family"], timeout=10)[1]
