@@ -16,6 +16,7 @@ from netsentinel.cluster.reading import SpreadInputs, check_unchanged
 from netsentinel.cluster.workers import Crew, Worker
 from netsentinel.detectors.on_flows import LEARNED
 from netsentinel.inputs.sensors import Sensors
+from netsentinel.pipeline.stages import Pipeline
 from netsentinel.support.errors import NetSentinelError
 
 READ_AHEAD = 256 << 20  # bytes that a reader may hold: the abridged packets of a capture of 1.2 GB
@@ -76,24 +77,31 @@ def _drained(waiting: deque[str]) -> Iterator[str]:
 
 def _work(job: Job, share: Share) -> Steps:
     """On the sensor's worker."""
+    with ExitStack() as stack:
+        source, pipeline, crew = _inputs(share, stack), _pipeline(job, share), Crew()
+        readers = [Worker(crew, share.read_ahead, **node.placing()) for node in share.readers]
+        source.share_out(list(map(stack.enter_context, readers)))
+        yield from job.steps(source, pipeline)
+
+
+def _inputs(share: Share, stack: ExitStack) -> SpreadInputs:
+    """The files that the caller found and no others, so that a second try reads the same."""
+    source = SpreadInputs(share.paths, share.batch_size, share.bpf)
+    try:
+        stack.enter_context(source)
+    except (OSError, NetSentinelError) as error:
+        raise NetSentinelError(unseen(source.name, str(error))) from error
+    if missing := share.files - {file.path for file in source.files}:
+        raise NetSentinelError(unseen(min(missing), "it is not there"))
+    source.files = [file for file in source.files if file.path in share.files]
+    return source
+
+
+def _pipeline(job: Job, share: Share) -> Pipeline:
     for name in share.detectors:
         if name not in LEARNED:  # asking is what finds a plugin
             raise NetSentinelError(f"a worker lacks the plugin {name}; install it on every machine")
-    with ExitStack() as stack:
-        source = SpreadInputs(share.paths, share.batch_size, share.bpf)
-        try:
-            stack.enter_context(source)
-        except (OSError, NetSentinelError) as error:
-            raise NetSentinelError(unseen(source.name, str(error))) from error
-        if missing := share.files - {file.path for file in source.files}:
-            raise NetSentinelError(unseen(min(missing), "it is not there"))
-        source.files = [file for file in source.files if file.path in share.files]  # a second try must find no more
-        try:
-            pipeline = job.pipeline(share.sensor)
-        except NetSentinelError as error:
-            raise NetSentinelError(unseen("a file in the settings", str(error))) from error
-        crew = Crew()
-        source.share_out(
-            [stack.enter_context(Worker(crew, share.read_ahead, **node.placing())) for node in share.readers]
-        )
-        yield from job.steps(source, pipeline)
+    try:
+        return job.pipeline(share.sensor)
+    except NetSentinelError as error:
+        raise NetSentinelError(unseen("a file in the settings", str(error))) from error

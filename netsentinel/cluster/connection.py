@@ -56,9 +56,7 @@ def _own_token() -> dict[str, str]:
 def discreetly() -> Iterator[None]:
     """While Ray starts or connects. It has no settings for these."""
     with (
-        mock.patch(
-            "ray._private.node.Node.start_api_server"
-        ),  # it asks cloud metadata services, with reporting off too
+        mock.patch("ray._private.node.Node.start_api_server"),  # it calls cloud metadata services, come what may
         mock.patch("ray._private.worker.listen_error_messages"),  # it prints pages about a death, on standard output
         mock.patch("ray._private.ray_constants.ENABLE_RAY_CLUSTER", False),  # in case Ray was imported before `QUIET`
     ):
@@ -73,8 +71,9 @@ def _started() -> Iterator[None]:
         try:
             stack.enter_context(_session(LOCAL, include_dashboard=False, object_store_memory=store, _temp_dir=inner))
         except Exception as error:  # Ray has no type of its own for these
-            remedy = "; set TMPDIR to a shorter path" * ("AF_UNIX" in str(error))
-            raise NetSentinelError(f"Ray could not start: {in_a_line(error)}{remedy}") from error
+            cause = str(error).strip().rpartition("\n")[2]
+            remedy = "; set TMPDIR to a shorter path" * ("AF_UNIX" in cause)
+            raise NetSentinelError(f"Ray could not start: {cause}{remedy}") from error
         yield
 
 
@@ -152,7 +151,3 @@ def _why_not_joined(address: str, error: Exception) -> str:
     if NO_NODE in said:
         return f"this machine is not in the cluster; first run: ray start --address {address} --num-cpus 0"
     return f"no Ray cluster answers at {address}; give the address that `ray start --head` printed, or local"
-
-
-def in_a_line(error: BaseException) -> str:
-    return (str(error).strip().splitlines() or [type(error).__name__])[-1].strip()

@@ -13,7 +13,6 @@ from typing import Any, Self, TypeVar
 import ray
 from ray.exceptions import GetTimeoutError, RayError
 
-from netsentinel.cluster.connection import in_a_line
 from netsentinel.cluster.relay import Parcel, Relay
 from netsentinel.support.errors import NetSentinelError, printable
 
@@ -84,7 +83,7 @@ class Worker:
             except RayError as error:
                 if (deaths := deaths + 1) == LIVES:
                     raise NetSentinelError(
-                        f"{about}: its worker died {LIVES} times, perhaps for want of memory ({in_a_line(error)})"
+                        f"{about}: its worker died {LIVES} times, perhaps for want of memory; see Ray's logs"
                     ) from error
                 before_retry()
                 self._crew.warn_once(f"a worker was lost, so {about} is being read again")
