@@ -1,5 +1,6 @@
 """The daemon's loop: batches from a live source into the pipeline, and the chores between them."""
 
+import ctypes
 import logging
 import time
 from collections.abc import Callable, Iterable
@@ -70,7 +71,7 @@ class Daemon:
             if not self._detection.position:  # or a crash would forget when reading began
                 self._checkpoint(always=True)
             log.info("Watching %s", printable(self._source.name))
-            notify(ready=1, status=self.health.status())
+            self._be_ready()
             while not signals.stop:
                 self._take(self._source.poll())
                 if signals.reload:
@@ -152,6 +153,12 @@ class Daemon:
             log.info(
                 "Reloaded the rules and settings%s", f"; {', '.join(stale)} will change on restart" if stale else ""
             )
+        self._be_ready()
+
+    def _be_ready(self) -> None:
+        """Starting and reloading each leave a pipeline behind, whose memory glibc would otherwise keep."""
+        if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
+            trim(0)
         notify(ready=1, status=self.health.status())
 
     def _stop(self) -> None:
