@@ -76,6 +76,26 @@ def test_the_store_and_the_result_agree_on_sightings(sites):
         assert widely_seen(store, Query(), 5) == result.sightings
 
 
+@pytest.mark.parametrize("allow", [None, {"reason": "Our scanner", "src": [CLIENT]}])
+def test_a_label_silences_an_address_at_its_own_sensor_only(sites, allow):
+    twins = {"hq": sites["hq"], "twin": sites["hq"]}
+    (ours,) = (each for each in analyze(twins, "out").alerts if (each.sensor, each.source) == ("hq", CLIENT))
+    with Store("out") as store:
+        store.labels.give(ours.id, False, allow=allow)
+    assert [each.sensor for each in analyze(twins, "out").alerts if each.source == CLIENT] == ["twin"]
+
+
+def test_a_label_on_a_flow_acts_wherever_the_flow_is(sites, tmp_path):
+    (tmp_path / "other.pcap").write_bytes(pcap(scan(PORTS, 5000, server="10.0.1.2")))
+    analyze(sites["hq"], "first")
+    uid = read_log(tmp_path / "first" / "conn.log")[-1]["uid"]
+    (tmp_path / "labels.csv").write_text(f"uid,label\n{uid},benign\n")
+    assert analyze(sites["hq"], state="state", labels="labels.csv").vouched
+    named = {"hq": sites["hq"], "twin": sites["hq"], "other": "other.pcap"}
+    result = analyze(named, state="state", labels="labels.csv")
+    assert [name for name, part in result.sensors.items() if part.vouched] == ["hq", "twin"]
+
+
 def test_alerts_name_their_sensor(sites, tmp_path, shared):
     config = settings_file(tmp_path, outputs={"copy": {"file": "sent.json"}})
     analyze({"hq": sites["hq"]}, "out", config=config, send=True)

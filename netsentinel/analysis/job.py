@@ -59,7 +59,7 @@ class Job(NamedTuple):
         if self.labels:
             pipeline.teach(self.labels)
         juries, traffic = pipeline.scorer.juries, Histogram()
-        wanted = FlowLabels(self.uids, juries)
+        wanted = FlowLabels(self.uids, juries, pipeline.sensor)
         try:
             with closing(pipeline.run(source)) as batches:
                 for batch, scored in batches:

@@ -147,7 +147,7 @@ class _Analysis:
     def run(self, labels: Path | None) -> Result:
         self._teaching = Teaching(self._state, labels)
         with self._elsewhere() as spread:
-            taught = self._teaching.labels(partial(self._find_flows, spread or in_turn))
+            taught = self._teaching.labels(self._sensors, partial(self._find_flows, spread or in_turn))
             job = self.job._replace(labels=taught, uids=self._teaching.wanted)
             runner = spread or partial(in_turn, pipeline=self._pipeline)
             self._outcomes = run(runner, job, self._sensors, self._files, self._progress)

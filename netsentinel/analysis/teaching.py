@@ -1,6 +1,6 @@
 """The labels that an analysis starts with: those in its state folder, and those in a file of uids."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from pathlib import Path
 
 from netsentinel.scoring.labels import Label
@@ -25,16 +25,23 @@ class Teaching:
 
             self.wanted = read_labels(file)
 
-    def labels(self, look_for: Callable[[Mapping[str, bool]], list[Label]]) -> list[Label]:
-        """Oldest first. `look_for` finds in the input the flows of which nothing is stored."""
-        unknown = {uid: malicious for uid, malicious in self.wanted.items() if uid not in self._stored}
-        found = {label.about: label for label in look_for(unknown)} if unknown else {}
+    def labels(self, sensors: Collection[str], look_for: Callable[[Mapping[str, bool]], list[Label]]) -> list[Label]:
+        """Oldest first. `look_for` finds in the input the flows of which nothing is stored for these sensors."""
+        unknown = {uid: malicious for uid, malicious in self.wanted.items() if not self._knows(uid, sensors)}
+        found: dict[str, Label] = {}
+        for label in look_for(unknown) if unknown else ():
+            elsewhere = found[label.about].findings if label.about in found else ()  # two sensors may have one flow
+            found[label.about] = label._replace(findings=elsewhere + label.findings)
         for uid, malicious in self.wanted.items():
             if uid in found:
                 self._new[uid] = found[uid]
             elif uid in self._stored and self._stored[uid].malicious != malicious:
                 self._new[uid] = self._stored[uid]._replace(malicious=malicious)
         return [*(label for about, label in self._stored.items() if about not in self._new), *self._new.values()]
+
+    def _knows(self, uid: str, sensors: Collection[str]) -> bool:
+        label = self._stored.get(uid)
+        return label is not None and (not label.findings or any(each.sensor in sensors for each in label.findings))
 
     def save(self, store: Store) -> None:
         for label in self._new.values():

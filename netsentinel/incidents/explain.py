@@ -58,7 +58,7 @@ def explain(episodes: Sequence[Episode], sensor: str, home: tuple[str, ...]) -> 
         samples=story.samples,
         definition=best.jury.behaviour,
         selectors=tuple(selector for episode in episodes for selector in _selectors(episode)),
-        findings=tuple(map(_finding, episodes)),
+        findings=tuple(_finding(episode, sensor) for episode in episodes),
         parties=tuple(
             f"{each.jury.name} {each.party} {each.host} {sensor}".rstrip()
             for each in ranked[:MAX_PARTIES]
@@ -143,9 +143,9 @@ def _selectors(episode: Episode) -> Iterator[Selector]:
         yield Selector((REPLIES,), (OTHER_END[episode.party],), host, span.start, span.main_end + SLICE)
 
 
-def _finding(episode: Episode) -> Finding:
+def _finding(episode: Episode, sensor: str) -> Finding:
     highest = dict(zip(episode.jury.panel.rules, episode.highest.tolist(), strict=True))
-    return Finding(episode.jury.name, *_subjects(episode), episode.peak.values, highest)
+    return Finding(episode.jury.name, *_subjects(episode), episode.peak.values, highest, sensor)
 
 
 def _subjects(episode: Episode) -> tuple[tuple[str, ...], Array]:

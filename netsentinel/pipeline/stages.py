@@ -20,6 +20,7 @@ class Pipeline:
     KEPT = ("scorer", "tracker")
 
     def __init__(self, behaviours: Sequence[Behaviour], settings: Settings, sensor: str = "") -> None:
+        self.sensor = sensor
         self.scorer = Scorer(behaviours, settings)
         self.tracker = Tracker(self.scorer, sensor)
 
@@ -36,7 +37,7 @@ class Pipeline:
 
     def teach(self, labels: Sequence[Label]) -> None:
         """These take the place of all earlier labels. Call it between two calls of `feed`."""
-        self.scorer.teach(labels)
+        self.scorer.teach([label.at(self.sensor) for label in labels])
         self.tracker.retire({label.about for label in labels if not label.malicious})
 
     def incidents(self) -> list[Incident]:

@@ -14,8 +14,8 @@ from netsentinel.scoring.scorer import Scored
 class FlowLabels:
     """A label keeps the flow's highest-scoring moment, on the panel that gave it."""
 
-    def __init__(self, malicious_by_uid: Mapping[str, bool], juries: list[Jury]) -> None:
-        self._wanted, self._juries = malicious_by_uid, juries
+    def __init__(self, malicious_by_uid: Mapping[str, bool], juries: list[Jury], sensor: str) -> None:
+        self._wanted, self._juries, self._sensor = malicious_by_uid, juries, sensor
         self._uids = np.array([uid.encode() for uid in malicious_by_uid], f"S{MAX_UID + 1}")
         self._best: dict[str, tuple[float, Finding]] = {}
         self._seen: set[str] = set()
@@ -31,7 +31,7 @@ class FlowLabels:
                     uid, subject, values = every_uid[row].decode(), jury.panel.subject, scored.values(jury, index)
                     if uid not in self._best or score > self._best[uid][0]:
                         keys = scored.flows.key(subject)[[row]]
-                        self._best[uid] = score, Finding(jury.name, subject, keys, values, values)
+                        self._best[uid] = score, Finding(jury.name, subject, keys, values, values, self._sensor)
 
     def found(self) -> list[Label]:
         return [

@@ -23,6 +23,10 @@ class Finding(NamedTuple):
     keys: Array  # the hashes of those fields, for each subject
     values: dict[str, float]  # at the strongest moment: each rule's value, and each learned detector's tail
     highest: dict[str, float]  # each rule's, at any moment
+    sensor: str = ""  # the one whose subjects they are
+
+    def without_subjects(self) -> "Finding":
+        return self._replace(keys=self.keys[:0])
 
 
 class Label(NamedTuple):
@@ -30,6 +34,12 @@ class Label(NamedTuple):
     malicious: bool
     findings: tuple[Finding, ...]
     allow: Mapping[str, Any] | None = None  # an allowlist entry that came with it, as the settings would have it
+
+    def at(self, sensor: str) -> "Label":
+        """Sites reuse each other's addresses, so at any sensor but its own only its votes count."""
+        findings = tuple(each if each.sensor == sensor else each.without_subjects() for each in self.findings)
+        is_own = all(each.sensor == sensor for each in self.findings)
+        return self._replace(findings=findings, allow=self.allow if is_own else None)
 
 
 def _ceiling(name: str, rule: Rule, finding: Finding) -> float:
@@ -44,7 +54,7 @@ class Precedents:
 
     def __init__(self, name: str, panel: Panel, labels: Sequence[Label]) -> None:
         cases = [
-            (label.malicious, each._replace(keys=each.keys[:0]) if label.allow else each)  # its entry says what to hide
+            (label.malicious, each.without_subjects() if label.allow else each)  # its entry says what to hide
             for label in labels
             for each in label.findings
             if each.panel == name
