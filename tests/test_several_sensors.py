@@ -69,6 +69,19 @@ def test_the_same_subject_is_shown_together(sites, tmp_path):
     )
 
 
+def test_a_private_address_is_not_said_to_be_one_host(sites, tmp_path):
+    (tmp_path / "inside.pcap").write_bytes(pcap(scan(PORTS)))
+    inputs = [f"hq={sites['hq']}", f"branch={sites['branch']}", "a=inside.pcap", "b=inside.pcap"]
+    printed = run("analyze", *inputs, "-o", "out").stdout
+    assert re.findall(r"(?m)^(\w+) +(\S+) was seen by (\d)", printed) == [
+        ("same", STRANGER, "2"),
+        ("maybe", CLIENT, "3"),
+    ]
+    for page in ((tmp_path / "out" / "report.html").read_text(), Visitor(tmp_path / "out").get()):
+        section = re.search(r"(?s)Seen by several sensors.*?</section>", page)[0]
+        assert section.index(STRANGER) < section.index(CLIENT) < section.index("may be a different host")
+
+
 def test_the_store_and_the_result_agree_on_sightings(sites):
     result = analyze(sites | {"twin": sites["hq"]}, "out")
     assert [(each.subject, len(each.incidents)) for each in result.sightings] == [(STRANGER, 3), (CLIENT, 2)]

@@ -16,9 +16,8 @@ from netsentinel.flows.fields import Flows, is_ipv4
 from netsentinel.flows.networks import Network, Networks
 from netsentinel.flows.records import Locality
 from netsentinel.flows.text import addresses
+from netsentinel.support.addresses import ON_THE_LINK, PRIVATE
 
-ON_THE_LINK = ("0.0.0.0/8", "127.0.0.0/8", "169.254.0.0/16", "224.0.0.0/3", "::/127", "fe80::/10", "ff00::/8")
-PRIVATE = ("10.0.0.0/8", "100.64.0.0/10", "172.16.0.0/12", "192.168.0.0/16", "fc00::/7")
 MANY_BLOCKS = 10  # few sites have more than a handful of /16s, or of IPv6 /32s
 MAX_LISTED = 8
 

@@ -44,7 +44,11 @@ def _tally(result: Result) -> str:
 
 def _sighting(sighting: Sighting) -> Iterator[str]:
     subject, incidents = sighting
-    yield f"{style('same', fg='cyan', bold=True)}   {style(subject, bold=True)} was seen by {len(incidents):,} sensors"
+    word, doubt = (
+        ("maybe", "; it is private, so may be a different host at each") if sighting.is_private else ("same", "")
+    )
+    heading = style(f"{word:<{len(INDENT)}}", fg="cyan", bold=True) + style(subject, bold=True)
+    yield f"{heading} was seen by {len(incidents):,} sensors{doubt}"
     rows = [
         (each.sensor, "ALERT" if each.alert else "lead", each.behaviour, date_and_time(each.start), f"id {each.id}")
         for each in incidents[:MAX_SENSORS]

@@ -1,6 +1,6 @@
 """The stored subjects that several sensors saw."""
 
-from netsentinel.incidents.sightings import Sighting, sightings
+from netsentinel.incidents.sightings import Sighting, rank, sightings
 from netsentinel.store.incidents import ORDER, SHOWN, Query
 from netsentinel.store.store import Store
 
@@ -14,11 +14,11 @@ def sensors(store: Store) -> list[str]:
 def widely_seen(store: Store, query: Query, limit: int) -> list[Sighting]:
     """The first few that `sightings` would give of all the incidents that match."""
     where, values = query.where()
-    sql = f"""SELECT subject FROM incidents WHERE {NAMED} AND subject NOTNULL AND {where} GROUP BY subject
-        HAVING count(DISTINCT sensor) > 1 ORDER BY max(alert) DESC, count(DISTINCT sensor) DESC, subject LIMIT ?"""
+    sql = f"""SELECT subject, max(alert), count(DISTINCT sensor) AS sensors FROM incidents
+        WHERE {NAMED} AND subject NOTNULL AND {where} GROUP BY subject HAVING sensors > 1"""
     with store.database.transaction(write=False):
-        subjects = store.database.run(sql, *values, limit)
-        return [each for (subject,) in subjects for each in of_subject(store, subject, query)]
+        subjects = sorted(store.database.run(sql, *values), key=lambda row: rank(*row))[:limit]
+        return [each for subject, *_ in subjects for each in of_subject(store, subject, query)]
 
 
 def of_subject(store: Store, subject: str | None, query: Query = SHOWN) -> list[Sighting]:
