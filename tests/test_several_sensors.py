@@ -2,6 +2,8 @@
 
 import json
 import re
+import sys
+from subprocess import PIPE, Popen
 
 import jsonschema
 import polars as pl
@@ -131,6 +133,17 @@ def test_analysing_again_replaces_every_sensors_files(sites, tmp_path):
     (tmp_path / "out" / "conn.hq.log").write_text("Zeek's")
     with pytest.raises(NetSentinelError, match=r"conn\.hq\.log was not written by NetSentinel"):
         analyze(sites, "out", overwrite=True)
+
+
+def test_a_killed_runs_scratch_folder_is_cleared_and_a_live_ones_is_not(sites, tmp_path):
+    script = "import netsentinel, sys; netsentinel.analyze(sys.argv[1], 'out', progress=lambda _: input('begun\\n'))"
+    with Popen([sys.executable, "-c", script, sites["hq"]], stdin=PIPE, stdout=PIPE) as other:
+        assert other.stdout.readline() == b"begun\n"
+        analyze(sites, "out")
+        (scratch,) = (tmp_path / "out").glob(".netsentinel-run-*")
+        other.kill()
+    analyze(sites, "out")
+    assert not scratch.exists()
 
 
 def test_a_sensor_that_saw_nothing_is_warned_of(sites, tmp_path):

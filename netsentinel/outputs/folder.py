@@ -16,14 +16,24 @@ from netsentinel.inputs.manifest import MANIFEST, UNFINISHED, Manifest, fingerpr
 from netsentinel.inputs.sensors import Sensors
 from netsentinel.outputs.files import CONNECTIONS, EVE, NAMES, NOTICES, OF_A_SENSOR
 from netsentinel.support.errors import NetSentinelError, explaining_os_errors
+from netsentinel.support.locks import locked
 
 LOGS = (EVE, NOTICES, CONNECTIONS)
-SCRATCH = ".netsentinel-run-"
+SCRATCH, IN_USE = ".netsentinel-run-", "in-use.lock"
 
 
 def _inode(path: Path) -> tuple[int, int]:
     status = path.stat()
     return status.st_dev, status.st_ino
+
+
+def _clear_abandoned(folder: Path) -> None:
+    """A run that was killed leaves its scratch folder, but not its lock."""
+    for scratch in folder.glob(f"{SCRATCH}*"):
+        with contextlib.suppress(NetSentinelError, OSError):
+            with locked(scratch / IN_USE):
+                pass
+            shutil.rmtree(scratch)
 
 
 class ResultsFolder:
@@ -39,10 +49,11 @@ class ResultsFolder:
             self._check()
             self._made = not self._path.exists()
             self._path.mkdir(mode=0o700, parents=True, exist_ok=True)
-            if self._inputs.in_series:  # it runs alone, so these are of runs that were killed
-                for stale in self._path.glob(f"{SCRATCH}*"):
-                    shutil.rmtree(stale, ignore_errors=True)
+            _clear_abandoned(self._path)
             self.scratch = Path(tempfile.mkdtemp(prefix=SCRATCH, dir=self._path)).absolute()
+            self._lock = contextlib.ExitStack()
+            with contextlib.suppress(NetSentinelError):  # some network file systems have no locks
+                self._lock.enter_context(locked(self.scratch / IN_USE))
         return self
 
     def __exit__(self, failure: object, *_: object) -> None:
@@ -50,7 +61,8 @@ class ResultsFolder:
             if failure is None:
                 self._commit()
         finally:
-            shutil.rmtree(self.scratch)
+            self._lock.close()
+            shutil.rmtree(self.scratch, ignore_errors=True)  # another run may now be clearing it too
             if failure is not None and self._made:
                 with contextlib.suppress(OSError):
                     self._path.rmdir()
