@@ -239,3 +239,19 @@ def test_local_is_private_and_leaves_nothing(sample, monkeypatch):
     assert "raylet" in seen["commands"] and "dashboard.py" not in seen["commands"]
     assert "authentication failed" in seen["said"]
     assert not psutil.wait_procs(seen["family"], timeout=10)[1]
+
+
+@needs_ray
+@pytest.mark.parametrize(("blow", "status", "words"), [("SIGTERM", 1, "Aborted!"), ("SIGKILL", -9, "was cut short")])
+def test_a_local_run_that_is_ended_says_so_and_leaves_no_logs(sample, blow, status, words):
+    script = f"""
+import os, signal
+from netsentinel import cli
+from netsentinel.outputs.files import FlowFiles
+FlowFiles.finish = lambda *_: os.kill(os.getpid(), signal.{blow})
+cli.main()
+"""
+    with tempfile.TemporaryDirectory() as scratch:
+        arguments = [sys.executable, "-c", script, "analyze", sample, "--cluster", "local"]
+        done = subprocess.run(arguments, capture_output=True, text=True, env=os.environ | {"TMPDIR": scratch})
+        assert done.returncode == status and words in done.stderr and not list(Path(scratch).iterdir())

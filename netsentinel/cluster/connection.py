@@ -1,8 +1,12 @@
-"""Starting a Ray cluster of our own, or joining one that is there."""
+"""Starting a Ray cluster of our own, or joining one that is there.
+
+Every private name of Ray's that the package uses is in this file. They are why pyproject.toml pins its release.
+"""
 
 import os
 import re
 import secrets
+import signal
 import socket
 import subprocess
 import sys
@@ -20,6 +24,12 @@ PATIENCE = 5  # seconds for the head to answer
 HTTP2_PREFACE, HTTP2_SETTINGS = b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n", b"\4"  # a client's greeting, and the reply's type
 NO_NODE = "No node info found"  # in Ray's words
 CUT_SHORT = "Error: the analysis was cut short. Ray ends it when the head or this machine's node stops; run it again"
+WITNESS = """
+import shutil, sys
+if not sys.stdin.read():
+    shutil.rmtree(sys.argv[2], ignore_errors=True)
+    sys.exit(sys.argv[1])
+"""
 STORE_PER_CORE = 96 << 20  # bytes; the object store holds only what is on its way between two workers
 
 # Ray reads its settings from the environment, most of them as it is imported.
@@ -66,10 +76,14 @@ def discreetly() -> Iterator[None]:
 @contextmanager
 def _started() -> Iterator[None]:
     with tempfile.TemporaryDirectory(prefix="ray-") as private, ExitStack() as stack:
-        store = STORE_PER_CORE * (os.cpu_count() or 1)
-        inner = f"{private}/t"  # Ray opens its own folder to everybody
+        options = {
+            "include_dashboard": False,
+            "object_store_memory": STORE_PER_CORE * (os.cpu_count() or 1),
+            "resources": {"TPU": 0},  # if it finds one, it asks Google's metadata service about it
+            "_temp_dir": f"{private}/t",  # Ray opens its own folder to everybody
+        }
         try:
-            stack.enter_context(_session(LOCAL, include_dashboard=False, object_store_memory=store, _temp_dir=inner))
+            stack.enter_context(_session(LOCAL, private, **options))
         except Exception as error:  # Ray has no type of its own for these
             cause = str(error).strip().rpartition("\n")[2]
             remedy = "; set TMPDIR to a shorter path" * ("AF_UNIX" in cause)
@@ -94,25 +108,36 @@ def _joined(address: str) -> Iterator[None]:
 
 
 @contextmanager
-def _session(address: str, **options: Any) -> Iterator[None]:
+def _session(address: str, scratch: str = "", **options: Any) -> Iterator[None]:
     import ray
     from ray._raylet import AuthenticationTokenLoader  # type: ignore[attr-defined, unused-ignore]
 
     AuthenticationTokenLoader.instance().reset_cache()  # it may hold an earlier cluster's token
     try:
-        with discreetly():
+        with discreetly(), _keeping_handler(signal.SIGTERM):
             ray.init(address, log_to_driver=False, logging_level="critical", **options)
-        with _last_words(CUT_SHORT):
+        with _last_words(CUT_SHORT, scratch):
             yield
     finally:
         ray.shutdown(wait_for_processes=True)
 
 
 @contextmanager
-def _last_words(words: str) -> Iterator[None]:
-    """Ray can end this process at once and in silence, so it takes another process to say why."""
-    script = "import sys; sys.stdin.read() or sys.exit(sys.argv[1])"
-    witness = subprocess.Popen([sys.executable, "-ISc", script, words], stdin=subprocess.PIPE, start_new_session=True)
+def _keeping_handler(number: signal.Signals) -> Iterator[None]:
+    """Ray puts its own in place of the caller's, and never puts that back."""
+    handler = signal.getsignal(number)
+    try:
+        yield
+    finally:
+        if handler is not None and signal.getsignal(number) != handler:
+            signal.signal(number, handler)
+
+
+@contextmanager
+def _last_words(words: str, scratch: str) -> Iterator[None]:
+    """Ray can end this process at once and in silence, so it takes another to say why, and to remove `scratch`."""
+    command = [sys.executable, "-ISc", WITNESS, words, scratch]
+    witness = subprocess.Popen(command, stdin=subprocess.PIPE, start_new_session=True)
     try:
         yield
     finally:
