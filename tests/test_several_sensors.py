@@ -10,8 +10,8 @@ import polars as pl
 import pytest
 from commands import run
 from receivers import settings_file
-from test_review import Visitor
 from traffic import CLIENT, SERVER, SESSION, exchange, pcap, read_log, scan
+from visitor import Visitor
 
 from netsentinel import NetSentinelError, analyze
 from netsentinel.inputs.sensors import in_arguments
