@@ -84,8 +84,10 @@ def _context(result: Result) -> Iterator[tuple[str, str]]:
     yield from (("Home", home) for home in _homes(result))
     if result.unknown:
         yield "Tap", f"it sees one direction only, so {counted(result.unknown, 'event')} did not count as unanswered"
-    for host, role, reason in result.suggestions:
-        yield "Role?", f"{host} {reason}: if it is a {role}, say so under `roles` in the settings"
+    for name, part in (result.sensors or {"": result}).items():
+        where = f" at {name}" * bool(name)
+        for host, role, reason in part.suggestions:
+            yield "Role?", f"{host}{where} {reason}: if it is a {role}, say so under `roles` in the settings"
     for reason, flows in result.allowed.items():
         yield "Allowed", f"{counted(flows, 'flow')}: {reason}"
     if result.labels:

@@ -153,6 +153,11 @@ def test_a_sensor_that_saw_nothing_is_warned_of(sites, tmp_path):
     assert "no sensor has any flows" in run("analyze", "a=idle.pcap", "b=idle.pcap").stderr
 
 
+def test_a_suggested_role_names_its_sensor(sites, tmp_path):
+    (tmp_path / "daily.pcap").write_bytes(pcap([each for day in range(3) for each in scan(PORTS, day * 200_000)]))
+    assert f"{CLIENT} at depot scans on many days" in run("analyze", f"hq={sites['hq']}", "depot=daily.pcap").stdout
+
+
 def test_names_in_arguments(sites, tmp_path):
     (tmp_path / "day=1").mkdir()
     assert list(in_arguments(["day=1", "./a=b"])) == [""]
