@@ -20,8 +20,8 @@ from common import SAMPLE, machine, print_table
 from processes import NETSENTINEL
 
 from netsentinel import analyze
-from netsentinel.flows.records import DAY
 from netsentinel.store import Store
+from netsentinel.support.times import DAY
 
 REPEATS, LABELS = 7, 200
 

@@ -8,7 +8,7 @@ from logbook import Reading, alert, lines, netflow, tsv, write, zeek_record
 from name_logs import NAME_LOGS
 
 from netsentinel import NetSentinelError
-from netsentinel.flows.records import END_OF_TIME
+from netsentinel.support.times import END_OF_TIME
 
 HEADER = (
     "ts uid id.orig_h id.orig_p id.resp_h id.resp_p proto duration conn_state local_orig local_resp history "

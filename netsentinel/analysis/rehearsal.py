@@ -9,10 +9,11 @@ from pathlib import Path
 
 from netsentinel.analysis.offline import analyze
 from netsentinel.capture.reader import CaptureReader
-from netsentinel.flows.records import SECOND, TCP, UDP
+from netsentinel.flows.records import TCP, UDP
 from netsentinel.outputs import conn_log, eve
 from netsentinel.pipeline.stages import Pipeline
 from netsentinel.support.stream import Stream
+from netsentinel.support.times import SECOND
 
 START = 1_700_000_000 * SECOND
 FLOWS = 2500  # a second apart, which warms up the learned detectors

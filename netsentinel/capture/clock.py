@@ -3,7 +3,7 @@
 import numpy as np
 
 from netsentinel.compiled import Array, Record, kernel, record, record_type
-from netsentinel.flows.records import DAY, SECOND
+from netsentinel.support.times import DAY, SECOND
 
 MAX_DISORDER = 10 * SECOND  # queues and interfaces reorder by less; more is a step of the clock
 MAX_GAP = 7 * DAY  # longer than any timeout or window, so a longer one would change nothing

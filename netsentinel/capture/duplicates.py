@@ -15,7 +15,8 @@ from netsentinel.compiled import Array, Record, helper, prefetch, record, record
 from netsentinel.compiled.hashing import mix, pick
 from netsentinel.compiled.intrinsics import CACHE_LINE
 from netsentinel.compiled.octets import be32, byte
-from netsentinel.flows.records import SECOND, TCP
+from netsentinel.flows.records import TCP
+from netsentinel.support.times import SECOND
 
 WINDOW = SECOND // 200  # a router's queue may hold the second copy this long
 SWITCHING = SECOND // 2000  # a switch that adds or strips a tag is quicker than this

@@ -13,7 +13,7 @@ from netsentinel.capture.ip import FRAGMENT, MORE_FRAGMENTS, Payload
 from netsentinel.capture.packets import PACKET
 from netsentinel.compiled import Array, Record, copy_record, helper, record, record_type
 from netsentinel.compiled.hashing import mix
-from netsentinel.flows.records import SECOND
+from netsentinel.support.times import SECOND
 from netsentinel.tallies.cache import Cache, claim, new_cache
 
 MAX_WAITING = 4096

@@ -5,7 +5,7 @@ import struct
 from netsentinel.capture.container import MAX_PACKET, Container, Damaged, set_frame
 from netsentinel.compiled import Array, Record, kernel, record, record_type
 from netsentinel.compiled.octets import word
-from netsentinel.flows.records import SECOND
+from netsentinel.support.times import SECOND
 
 FILE_HEADER, RECORD_HEADER = 24, 16
 # Magic number: (big-endian, fraction units in a microsecond).

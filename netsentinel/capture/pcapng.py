@@ -8,7 +8,7 @@ import numpy as np
 from netsentinel.capture.container import MAX_PACKET, Container, Damaged, set_frame
 from netsentinel.compiled import Array, Record, helper, kernel, record, record_type
 from netsentinel.compiled.octets import word
-from netsentinel.flows.records import END_OF_TIME, SECOND
+from netsentinel.support.times import END_OF_TIME, SECOND
 
 MAGIC = b"\n\r\r\n"
 BYTE_ORDERS = {b"\x1a\x2b\x3c\x4d": ">", b"\x4d\x3c\x2b\x1a": "<"}

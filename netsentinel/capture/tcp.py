@@ -5,7 +5,8 @@ import numpy as np
 from netsentinel.capture.flow import DATA_LETTER, add_letter, add_letter_once, flip, has_letter
 from netsentinel.capture.packets import ACK, FIN, RST, SYN
 from netsentinel.compiled import Record, copy_record, helper, widen
-from netsentinel.flows.records import ORIG, RESP, SECOND, State, letter_bits
+from netsentinel.flows.records import ORIG, RESP, State, letter_bits
+from netsentinel.support.times import SECOND
 
 INACTIVE, PARTIAL, SYN_SENT, SYN_ACK_SENT, ESTABLISHED, CLOSED, RESET = range(7)
 LAST_SYN, LAST_FIN, LAST_RST = range(3)  # in `SIDE.last_seq`

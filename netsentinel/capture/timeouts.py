@@ -4,7 +4,8 @@ from netsentinel.capture import tcp
 from netsentinel.capture.table import DATAGRAM_IDLE, DNS_IDLE, ENDING, LOGIN_IDLE, TCP_IDLE
 from netsentinel.capture.transport import DNS_PORTS
 from netsentinel.compiled import Record, helper
-from netsentinel.flows.records import HOUR, MINUTE, ORIG, RESP, SECOND, TCP, UDP
+from netsentinel.flows.records import ORIG, RESP, TCP, UDP
+from netsentinel.support.times import HOUR, MINUTE, SECOND
 
 ATTEMPT = 5 * SECOND
 DNS_CHECK, DNS_QUIET = 10 * SECOND, 9 * SECOND

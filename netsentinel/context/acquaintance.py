@@ -3,7 +3,7 @@
 import numpy as np
 
 from netsentinel.compiled import Array, kernel, record_type
-from netsentinel.flows.records import DAY
+from netsentinel.support.times import DAY
 from netsentinel.tallies.subjects import CAPACITY, Cells, Places, Subjects
 
 MEMORY = 30 * DAY  # a monthly job is not new each time

@@ -9,8 +9,8 @@ from netsentinel.compiled import Array
 from netsentinel.flows.conditions import Condition
 from netsentinel.flows.fields import Flows
 from netsentinel.flows.networks import Network, Networks
-from netsentinel.flows.records import HOUR
 from netsentinel.flows.text import addresses
+from netsentinel.support.times import HOUR
 from netsentinel.tallies.subjects import Subjects
 from netsentinel.tallies.windows import Distinct, Feed, steps_of
 

@@ -7,7 +7,8 @@ import numpy as np
 
 from netsentinel.compiled import Array, Record, helper, kernel, prefetch, record_type
 from netsentinel.flows.fields import Flows
-from netsentinel.flows.records import DAY, SECOND, Trait
+from netsentinel.flows.records import Trait
+from netsentinel.support.times import DAY, SECOND
 from netsentinel.tallies.subjects import LOOK_AHEAD, Cells, Places, Subjects
 
 SERIES = ("src", "dst", "proto", "dst_port")

@@ -13,8 +13,9 @@ from netsentinel.context.tap import Answers, Exposure
 from netsentinel.detectors.activity import Activity
 from netsentinel.flows.fields import Flows
 from netsentinel.flows.networks import Network
-from netsentinel.flows.records import DAY, MINUTE, SECOND, Direction, Outcome, Trait
+from netsentinel.flows.records import Direction, Outcome, Trait
 from netsentinel.names.stage import Names
+from netsentinel.support.times import DAY, MINUTE, SECOND
 from netsentinel.tallies.history import READY_AFTER
 
 SETTLING = 30 * MINUTE  # what appears this early was probably there before the tap was

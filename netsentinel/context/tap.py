@@ -6,7 +6,8 @@ import numpy as np
 
 from netsentinel.compiled import Array, Record, kernel, record, record_type
 from netsentinel.flows.fields import Flows, has
-from netsentinel.flows.records import HOUR, MINUTE, TCP, Direction, Outcome, Trait
+from netsentinel.flows.records import TCP, Direction, Outcome, Trait
+from netsentinel.support.times import HOUR, MINUTE
 from netsentinel.tallies.subjects import Subjects
 from netsentinel.tallies.windows import Distinct, Feed, steps_of
 

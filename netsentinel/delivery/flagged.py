@@ -10,13 +10,13 @@ from math import inf
 from pathlib import Path
 
 from netsentinel.delivery.suricata import LiveDataset
-from netsentinel.flows.records import DAY, SECOND
 from netsentinel.incidents.incident import Incident
 from netsentinel.rules.allowlist import Entry
 from netsentinel.settings.model import Settings
 from netsentinel.store import Query, Store
 from netsentinel.support.errors import NetSentinelError, explaining_os_errors
 from netsentinel.support.permissions import shared_mode
+from netsentinel.support.times import DAY, SECOND
 
 PERIOD, REMOVAL = 2, 60  # seconds: between looks at the store, and for which Zeek is told to remove a host
 INTEL_HEADER = "#fields\tindicator\tindicator_type\tmeta.source\tmeta.desc\tmeta.remove\n"

@@ -12,7 +12,7 @@ from netsentinel.incidents.incident import Incident
 from netsentinel.outputs.eve import compact
 from netsentinel.settings.outputs import OutputSettings
 from netsentinel.support.errors import NetSentinelError
-from netsentinel.support.words import moment
+from netsentinel.support.times import iso
 
 FACILITIES = {"user": 1, "daemon": 3, "auth": 4} | {f"local{number}": 16 + number for number in range(8)}
 MAX_MESSAGE = 8000  # bytes; rsyslog cuts at 8,096, which would leave broken JSON
@@ -24,7 +24,7 @@ def message(alert: Incident, facility: str) -> bytes:
     """Severities 1 to 4 become critical, error, warning and notice."""
     whole = event(alert)
     priority = 8 * FACILITIES[facility] + 1 + alert.definition.severity
-    time, host = moment(alert.start).isoformat(timespec="microseconds"), re.sub(r"[^!-~]", "", whole["host"])
+    time, host = iso(alert.start), re.sub(r"[^!-~]", "", whole["host"])
     header = f"<{priority}>1 {time} {host[:255] or '-'} netsentinel - alert - ".encode()
     for name in WORDY:
         if len(header + compact(whole)) > MAX_MESSAGE:

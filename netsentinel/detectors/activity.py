@@ -5,7 +5,7 @@ import numpy as np
 from netsentinel.compiled import Array, Record, kernel
 from netsentinel.detectors.sketch import add, advance, new_cells, new_timeline
 from netsentinel.flows.fields import Flows
-from netsentinel.flows.records import MINUTE
+from netsentinel.support.times import MINUTE
 
 BUCKETS = 8192
 

@@ -11,9 +11,9 @@ from netsentinel.detectors.catalogue import make_detector
 from netsentinel.detectors.encoders.encoder import Encoder
 from netsentinel.detectors.plugin import Columns, PluginDetector
 from netsentinel.flows.fields import Flows
-from netsentinel.flows.records import DAY, SECOND
 from netsentinel.support import plugins
 from netsentinel.support.errors import NetSentinelError
+from netsentinel.support.times import DAY, SECOND
 
 TICK = 10 * SECOND  # a burst stands out within the time in which a live attack should be reported
 HORIZON = 2 * DAY // TICK  # the usual rate always covers at least a whole day

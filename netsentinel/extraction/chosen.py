@@ -9,10 +9,10 @@ import polars as pl
 from netsentinel.compiled import Array
 from netsentinel.compiled.hashing import hash_rows
 from netsentinel.context.stage import Context
-from netsentinel.flows.records import SECOND
 from netsentinel.flows.source import Batch
 from netsentinel.incidents.incident import Incident
 from netsentinel.incidents.membership import Membership
+from netsentinel.support.times import SECOND
 
 DISORDER = SECOND  # a capture's timestamps are not quite in order
 COLUMNS = dict.fromkeys(("flow", "key", "start", "end"), pl.Int64) | {"chosen": pl.Boolean}

@@ -7,7 +7,8 @@ import numpy as np
 
 from netsentinel.compiled import Array
 from netsentinel.compiled.hashing import hash_rows
-from netsentinel.flows.records import DAY, ENDPOINTS, IPV4_PREFIX, SECOND, TCP, Direction, Trait
+from netsentinel.flows.records import ENDPOINTS, IPV4_PREFIX, TCP, Direction, Trait
+from netsentinel.support.times import DAY, SECOND
 
 
 class Flows:

@@ -10,12 +10,7 @@ from enum import IntEnum, IntFlag
 import numpy as np
 
 from netsentinel.compiled import Array, record_type
-
-SECOND = 1_000_000
-MINUTE = 60 * SECOND
-HOUR = 60 * MINUTE
-DAY = 24 * HOUR
-END_OF_TIME = 2**33 * SECOND  # the year 2242: a later timestamp is damage
+from netsentinel.support.times import SECOND
 
 ICMP, TCP, UDP, ICMPV6, SCTP = 1, 6, 17, 58, 132
 PROTOCOL_NAMES = {ICMP: "icmp", TCP: "tcp", UDP: "udp", ICMPV6: "icmp"}

@@ -7,10 +7,11 @@ import numpy as np
 from netsentinel.compiled import Array
 from netsentinel.compiled.state import revive
 from netsentinel.flows.fields import Flows
-from netsentinel.flows.records import EVENT, MINUTE, SECOND, Outcome
+from netsentinel.flows.records import EVENT, Outcome
 from netsentinel.incidents.facts import Facts
 from netsentinel.scoring.grading import ALERT, QUIET
 from netsentinel.scoring.panel import Jury
+from netsentinel.support.times import MINUTE, SECOND
 
 PAUSE, MAX_PAUSES = 10 * MINUTE, 64
 SAVED = (

@@ -11,13 +11,13 @@ from netsentinel.compiled import Array
 from netsentinel.compiled.state import revive
 from netsentinel.flows.conditions import pass_all
 from netsentinel.flows.fields import Flows
-from netsentinel.flows.records import MINUTE
 from netsentinel.incidents.episode import Episode, Peak
 from netsentinel.incidents.lookback import BYSTANDER, COUNTED, UNFLAGGED, Claims, Flagged, LookBack, Ring, Seen
 from netsentinel.names.stage import Names
 from netsentinel.scoring.grading import ALERT
 from netsentinel.scoring.panel import Jury, Verdict
 from netsentinel.scoring.scorer import Scored
+from netsentinel.support.times import MINUTE
 from netsentinel.tallies.subjects import Subjects
 from netsentinel.tallies.windows import Distinct, Feed, steps_of
 

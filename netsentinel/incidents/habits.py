@@ -4,8 +4,8 @@ from collections import defaultdict
 from collections.abc import Iterable
 
 from netsentinel.context.roles import Role, Suggestion
-from netsentinel.flows.records import DAY
 from netsentinel.incidents.incident import Incident
+from netsentinel.support.times import DAY
 
 HABIT = 3  # days
 SCANS: tuple[Role, str] = ("scanner", "scans on many days")

@@ -3,7 +3,7 @@
 import numpy as np
 
 from netsentinel.compiled import Array
-from netsentinel.flows.records import DAY, HOUR, MINUTE, SECOND
+from netsentinel.support.times import DAY, HOUR, MINUTE, SECOND
 
 # Each divides the next, and bins start at multiples of their width. So the order of adding changes nothing.
 WIDTHS = (

@@ -7,13 +7,14 @@ from collections.abc import Sequence
 import numpy as np
 
 from netsentinel.compiled import Array
-from netsentinel.flows.records import PROTOCOL_NAMES, SECOND, TCP, UDP
+from netsentinel.flows.records import PROTOCOL_NAMES, TCP, UDP
 from netsentinel.flows.text import hosts_of
 from netsentinel.incidents.dots import MAX_ANSWERS, MAX_DOTS, fairest
 from netsentinel.incidents.histogram import Histogram
 from netsentinel.incidents.incident import Link, Picture
 from netsentinel.incidents.trace import AMOUNTS, Trace
 from netsentinel.rules.model import Panel
+from netsentinel.support.times import SECOND
 
 MAX_ENDS = 6  # on each side of who talked to whom
 

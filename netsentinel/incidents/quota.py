@@ -1,7 +1,7 @@
 """Keeping leads to a list that a person can read."""
 
-from netsentinel.flows.records import DAY
 from netsentinel.incidents.incident import Incident
+from netsentinel.support.times import DAY
 
 MAX_LISTS = 1000
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from netsentinel.compiled import Array, kernel
-from netsentinel.flows.records import END_OF_TIME, MINUTE
+from netsentinel.support.times import END_OF_TIME, MINUTE
 
 STRAGGLERS, SLOWDOWN = 0.2, 100  # at most this share of the events, at a rate this many times lower
 MAX_PAUSES = 64

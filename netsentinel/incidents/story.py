@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from netsentinel.compiled import Array
 from netsentinel.flows.community_id import community_ids
 from netsentinel.flows.fields import Flows
-from netsentinel.flows.records import PROTOCOL_NAMES, SECOND, TCP, UDP, join_events
+from netsentinel.flows.records import PROTOCOL_NAMES, TCP, UDP, join_events
 from netsentinel.flows.text import hosts_of, uids
 from netsentinel.incidents.distinct import DistinctSet, union
 from netsentinel.incidents.episode import Episode
@@ -13,6 +13,7 @@ from netsentinel.incidents.facts import MAX_SAMPLES
 from netsentinel.incidents.incident import Picture, Sample
 from netsentinel.incidents.picture import picture
 from netsentinel.incidents.wording import many, size
+from netsentinel.support.times import SECOND
 from netsentinel.support.words import counted, duration
 
 MAX_NAMED = 3  # hosts in a sentence; more are only counted

@@ -6,12 +6,13 @@ import numpy as np
 
 from netsentinel.compiled import Array
 from netsentinel.flows.fields import Flows
-from netsentinel.flows.records import SECOND, SLICE
+from netsentinel.flows.records import SLICE
 from netsentinel.incidents.dots import MAX_DOTS, NO_DOTS, sampled
 from netsentinel.incidents.histogram import WIDTHS, Histogram
 from netsentinel.incidents.incident import PictureKind
 from netsentinel.incidents.lookback import REACH, Ring
 from netsentinel.rules.model import Panel
+from netsentinel.support.times import SECOND
 
 BEFORE = 8192  # events, among which a host's earlier rate is measured
 AMOUNTS = {"flows": ("opens",), "packets": ("packets",), "bytes": ("bytes", "reply_bytes")}

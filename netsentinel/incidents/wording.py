@@ -1,10 +1,10 @@
 """Numbers, times and votes in plain words."""
 
-from netsentinel.flows.records import SECOND
 from netsentinel.incidents.distinct import EXACT
 from netsentinel.incidents.incident import Vote
 from netsentinel.rules.rule import Rule
 from netsentinel.scoring.grading import TAIL_LIMITS
+from netsentinel.support.times import SECOND
 from netsentinel.support.words import counted, duration
 
 NOUNS = {

@@ -7,13 +7,14 @@ import numpy as np
 from pydantic import BaseModel, NonNegativeInt, ValidationError
 
 from netsentinel.capture.reader import CaptureReader
-from netsentinel.flows.records import HOUR, SLICE
+from netsentinel.flows.records import SLICE
 from netsentinel.flows.source import Batch
 from netsentinel.inputs.bookmarks import Bookmark
 from netsentinel.inputs.marks import Mark
 from netsentinel.logs.matching import Carried
 from netsentinel.logs.reader import LogReader
 from netsentinel.support.errors import NetSentinelError
+from netsentinel.support.times import HOUR
 
 STEP_BACK = HOUR  # a log that ends this long before the last run did is not merely late
 OVERLAP = 2 * SLICE  # of one capture's events with the next one's

@@ -8,7 +8,6 @@ from dataclasses import dataclass
 
 from netsentinel.compiled import Array
 from netsentinel.delivery.service import Delivery
-from netsentinel.flows.records import SECOND
 from netsentinel.flows.source import Batch
 from netsentinel.live.detection import Detection
 from netsentinel.live.folder import LogFolder
@@ -20,6 +19,7 @@ from netsentinel.live.troubles import Troubles
 from netsentinel.store import Store
 from netsentinel.support.errors import NetSentinelError, explaining_os_errors, printable
 from netsentinel.support.threads import Behind
+from netsentinel.support.times import SECOND
 
 TICK, TIDYING, UPDATING, PRUNING = 1, 5, 5, 600  # seconds
 LEISURE, MAX_DELAY = 10, 20  # times as long as a chore took, and times its period

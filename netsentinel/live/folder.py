@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import Self
 
 from netsentinel.compiled import Array
-from netsentinel.flows.records import DAY, SECOND
 from netsentinel.live.logfile import LogFile
 from netsentinel.outputs import conn_log, notice_log
 from netsentinel.outputs.files import CONNECTIONS, EVE, NOTICES
@@ -16,6 +15,7 @@ from netsentinel.settings.sensor import Keep
 from netsentinel.support.errors import NetSentinelError, explaining_os_errors
 from netsentinel.support.locks import locked
 from netsentinel.support.permissions import shared_mode
+from netsentinel.support.times import DAY, SECOND
 
 MARK = ".netsentinel-sensor"
 PARTS = 10  # of the size limit, to a file

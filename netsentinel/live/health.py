@@ -11,9 +11,9 @@ from prometheus_client import CollectorRegistry, ProcessCollector, start_http_se
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
-from netsentinel.flows.records import SECOND
 from netsentinel.live.troubles import Troubles
 from netsentinel.support.errors import NetSentinelError, printable
+from netsentinel.support.times import SECOND
 from netsentinel.support.words import counted
 
 MAX_LAG = 10  # seconds

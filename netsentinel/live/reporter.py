@@ -10,7 +10,6 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
-from netsentinel.flows.records import MINUTE
 from netsentinel.incidents.incident import Incident
 from netsentinel.incidents.tracker import News
 from netsentinel.live.folder import LogFolder
@@ -23,6 +22,7 @@ from netsentinel.store import Store
 from netsentinel.store.alerts import Raised, due
 from netsentinel.support.errors import printable
 from netsentinel.support.stream import Stream
+from netsentinel.support.times import MINUTE
 
 MAX_WAITING = 10_000
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from netsentinel.capture.clock import MAX_GAP
 from netsentinel.compiled import Array, kernel
-from netsentinel.flows.records import SECOND
+from netsentinel.support.times import SECOND
 
 SLACK = SECOND  # a timestamp that is out by more shows a step
 

@@ -11,8 +11,9 @@ import numpy as np
 from netsentinel.compiled import Array, Record, helper, kernel
 from netsentinel.compiled.hashing import mix
 from netsentinel.flows.events import describe
-from netsentinel.flows.records import EVENT, MAX_UID, MINUTE, ORIG, RESP, SLICE, Locality
+from netsentinel.flows.records import EVENT, MAX_UID, ORIG, RESP, SLICE, Locality
 from netsentinel.flows.source import BATCH
+from netsentinel.support.times import MINUTE
 
 MAX_LATER_SLICES = 288  # a minute each, or five for a connection that lasts a day
 KNOWN, SRC, DST = (flag.value for flag in Locality)

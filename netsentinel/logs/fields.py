@@ -10,10 +10,10 @@ from collections.abc import Callable
 import numpy as np
 
 from netsentinel.compiled import Array
-from netsentinel.flows.records import DAY, END_OF_TIME, SECOND
 from netsentinel.logs import values
 from netsentinel.logs.times import NEGATIVE, read_times
 from netsentinel.logs.values import BAD, MAYBE_IPV6, UNSET
+from netsentinel.support.times import DAY, END_OF_TIME, SECOND
 
 MAX_COUNT = 2**40  # a terabyte; sums over a batch must not overflow
 MAX_PORT = 65_535

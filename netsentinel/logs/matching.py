@@ -11,10 +11,11 @@ import numpy as np
 
 from netsentinel.compiled import Array, Record, copy_record, helper, kernel, record, record_type
 from netsentinel.compiled.hashing import hash_rows
-from netsentinel.flows.records import DAY, END_OF_TIME, MINUTE, ORIG, RESP, SECOND
+from netsentinel.flows.records import ORIG, RESP
 from netsentinel.logs.flags import infer_histories
 from netsentinel.logs.order import Sorter
 from netsentinel.logs.rows import ROW, Origin
+from netsentinel.support.times import DAY, END_OF_TIME, MINUTE, SECOND
 
 SKEW = SECOND  # between two tools' times for one packet
 ALERT_DELAY = 1000  # microseconds, so that an alert on a first packet sorts after its flow

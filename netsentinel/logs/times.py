@@ -4,10 +4,10 @@ import numpy as np
 
 from netsentinel.compiled import Array, helper, kernel
 from netsentinel.compiled.octets import byte
-from netsentinel.flows.records import DAY, HOUR, MINUTE, SECOND
 from netsentinel.flows.text import POWERS_OF_TEN
 from netsentinel.logs.scan import COLON, COMMA, DOT, MINUS, PLUS, SPACE, ZERO, is_digit
 from netsentinel.logs.values import BAD, MAX_DIGITS, UNSET, is_unset, span, whole_number
+from netsentinel.support.times import DAY, HOUR, MINUTE, SECOND
 
 NEGATIVE = -3
 EXPONENT, SLASH, TIME_MARK, UTC_MARK = b"e/TZ"

@@ -10,7 +10,6 @@ from netsentinel.compiled.hashing import mix
 from netsentinel.compiled.state import revive
 from netsentinel.flows.fields import Flows
 from netsentinel.flows.names import DNS_PORT, NAME, NAME_LEAD, NO_NAMES, Kind, join_names
-from netsentinel.flows.records import HOUR
 from netsentinel.names.shapes import is_address, looks_like_data
 from netsentinel.names.texts import (
     SPARE_BIT,
@@ -24,6 +23,7 @@ from netsentinel.names.texts import (
     renew,
 )
 from netsentinel.support.errors import printable
+from netsentinel.support.times import HOUR
 from netsentinel.tallies.cache import Cache, claim, find, new_cache, recall
 from netsentinel.tallies.table import ABSENT
 

@@ -8,7 +8,7 @@ import numpy as np
 from netsentinel.compiled import Array, Record, helper, kernel, widen
 from netsentinel.flows.community_id import community_ids
 from netsentinel.flows.events import CARRIER, CARRIER_SERVICE
-from netsentinel.flows.records import ORIG, PROTOCOL_NAMES, RESP, SCTP, SECOND, State
+from netsentinel.flows.records import ORIG, PROTOCOL_NAMES, RESP, SCTP, State
 from netsentinel.flows.text import (
     DOT,
     NEWLINE,
@@ -21,6 +21,7 @@ from netsentinel.flows.text import (
     put_uid,
 )
 from netsentinel.outputs import zeek
+from netsentinel.support.times import SECOND
 
 COLUMNS = {
     "ts": "time", "uid": "string", "id.orig_h": "addr", "id.orig_p": "port", "id.resp_h": "addr", "id.resp_p": "port",

@@ -7,7 +7,7 @@ from typing import Any, BinaryIO
 from netsentinel.flows.records import ICMP, ICMPV6, TCP, UDP
 from netsentinel.incidents.incident import Incident
 from netsentinel.settings.model import SID_BASE
-from netsentinel.support.words import moment
+from netsentinel.support.times import moment
 
 PROTOCOLS = {ICMP: "ICMP", TCP: "TCP", UDP: "UDP", ICMPV6: "IPv6-ICMP"}
 

@@ -3,9 +3,10 @@
 from collections.abc import Iterable
 from typing import BinaryIO
 
-from netsentinel.flows.records import PROTOCOL_NAMES, SECOND
+from netsentinel.flows.records import PROTOCOL_NAMES
 from netsentinel.incidents.incident import Incident
 from netsentinel.outputs import zeek
+from netsentinel.support.times import SECOND
 
 COLUMNS = {
     "ts": "time", "uid": "string", "id.orig_h": "addr", "id.orig_p": "port", "id.resp_h": "addr", "id.resp_p": "port",

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 from netsentinel.store import Given, Stored
-from netsentinel.support.words import moment
+from netsentinel.support.times import iso
 
 if TYPE_CHECKING:
     from netsentinel.consensus.trust import Trust
@@ -23,23 +23,23 @@ def incident(stored: Stored) -> dict[str, Any]:
         "attack": found.definition.attack,
         "sentence": found.sentence,
         "score": found.score,
-        "start": _time(found.start),
-        "end": _time(found.end),
+        "start": iso(found.start),
+        "end": iso(found.end),
         **{name: getattr(found, name) for name in AS_THEY_ARE},
         "votes": [
             {"member": vote.member, "value": _number(vote.value), "limit": vote.limit, "text": vote.text}
             for vote in found.votes
         ],
-        "also": [also._asdict() | {"start": _time(also.start)} for also in found.also],
+        "also": [also._asdict() | {"start": iso(also.start)} for also in found.also],
         "resembles": found.definition.resembles,
-        "samples": [sample._asdict() | {"ts": _time(sample.ts)} for sample in found.samples],
+        "samples": [sample._asdict() | {"ts": iso(sample.ts)} for sample in found.samples],
         "label": stored.label and label(stored.label),
         "hidden": stored.hidden,
     }
 
 
 def label(given: Given) -> dict[str, Any]:
-    time = _time(given.time)
+    time = iso(given.time)
     said = {"about": given.about, "label": given.verdict, "note": given.note, "time": time, "summary": given.summary}
     return said | ({"allow": given.allow} if given.allow else {})
 
@@ -50,10 +50,6 @@ def trust(panels: "Mapping[str, Mapping[str, Trust]]") -> list[dict[str, Any]]:
         for panel, members in panels.items()
         for member, each in members.items()
     ]
-
-
-def _time(time: int) -> str:
-    return moment(time).isoformat(timespec="microseconds")
 
 
 def _number(value: float) -> float | None:

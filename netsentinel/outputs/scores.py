@@ -11,13 +11,13 @@ import polars as pl
 
 from netsentinel.compiled import Array
 from netsentinel.flows.fields import Flows
-from netsentinel.flows.records import SECOND
 from netsentinel.flows.text import addresses, uids
 from netsentinel.incidents.incident import Incident
 from netsentinel.incidents.membership import Membership
 from netsentinel.scoring.panel import Jury
 from netsentinel.scoring.scorer import Scored
 from netsentinel.support.errors import NetSentinelError
+from netsentinel.support.times import SECOND
 
 FIRST_COLUMNS = {"uid": str, "ts": float, "src": str, "dst": str, "score": float, "incident": str}
 

@@ -1,9 +1,8 @@
 """The frame of a Zeek TSV log, and its escapes."""
 
 import re
-from datetime import UTC, datetime
 
-from netsentinel.flows.records import SECOND
+from netsentinel.support.times import moment
 
 
 def header(path: str, columns: dict[str, str], opened: int) -> bytes:
@@ -32,4 +31,4 @@ def escape(text: str) -> str:
 
 
 def _stamp(time: int) -> str:
-    return datetime.fromtimestamp(time // SECOND, UTC).strftime("%Y-%m-%d-%H-%M-%S")
+    return moment(time).strftime("%Y-%m-%d-%H-%M-%S")

@@ -11,7 +11,7 @@ from pydantic import ValidationError
 from netsentinel.incidents.incident import Incident
 from netsentinel.rules.allowlist import Entry
 from netsentinel.store import Query
-from netsentinel.support.words import moment
+from netsentinel.support.times import moment
 
 FILTERS = ("level", "behaviour", "host", "since", "until", "show", "sensor")
 LEVELS = {"": None, "alert": True, "lead": False}

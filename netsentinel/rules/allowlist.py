@@ -15,10 +15,10 @@ from netsentinel.documents.model import Model, listed
 from netsentinel.flows.conditions import Ports
 from netsentinel.flows.fields import Flows
 from netsentinel.flows.networks import Network
-from netsentinel.flows.records import DAY, END_OF_TIME
 from netsentinel.names.stage import Names as SeenNames
 from netsentinel.rules.coverage import address_axis, domain_axis, matches, port_axis
 from netsentinel.rules.model import Names
+from netsentinel.support.times import DAY, END_OF_TIME
 
 ANY = ""
 

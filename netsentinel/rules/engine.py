@@ -11,9 +11,10 @@ from netsentinel.compiled.state import revive
 from netsentinel.documents.model import identify
 from netsentinel.flows.conditions import EVERY_FLOW, Filter
 from netsentinel.flows.fields import Chosen, Flows
-from netsentinel.flows.records import EVENT, HOUR, SECOND
+from netsentinel.flows.records import EVENT
 from netsentinel.rules.model import Panel
 from netsentinel.rules.rule import Amount, Rule
+from netsentinel.support.times import HOUR, SECOND
 from netsentinel.tallies import history
 from netsentinel.tallies.history import Previous, Usual
 from netsentinel.tallies.subjects import CAPACITY, Places, Subjects

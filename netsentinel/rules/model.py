@@ -9,8 +9,8 @@ from netsentinel.context.roles import Role
 from netsentinel.detectors.on_flows import LEARNED
 from netsentinel.documents.model import Model, listed, refuse_any
 from netsentinel.flows.conditions import EVERY_FLOW, Filter
-from netsentinel.flows.records import HOUR
 from netsentinel.rules.rule import Rule, Subject, Window, with_blanks
+from netsentinel.support.times import HOUR
 
 Name: TypeAlias = Annotated[str, Field(pattern=r"^[a-z][a-z0-9]*(-[a-z0-9]+)*$", max_length=40)]
 Names: TypeAlias = Annotated[tuple[Name, ...], BeforeValidator(listed)]

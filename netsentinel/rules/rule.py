@@ -10,23 +10,21 @@ from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from netsentinel.documents.model import Model, listed, refuse_any
 from netsentinel.flows.conditions import EVERY_FLOW, Filter
-from netsentinel.flows.records import DAY, HOUR, MINUTE, SECOND
+from netsentinel.support.times import DAY, SECOND, TIMES, period
 
 KeyField: TypeAlias = Literal["src", "dst", "src_net", "dst_net", "proto", "src_port", "dst_port", "busier", "day"]
 Subject: TypeAlias = Annotated[tuple[KeyField, ...], BeforeValidator(listed)]
 Amount: TypeAlias = Literal["flows", "packets", "bytes", "reply_bytes", "payload", "queries", "data_queries", "time"]
 Fact: TypeAlias = Literal["age", "began_after", "known_for", "users", "nameless", "suricata"]
 
-TIMES = {"s": SECOND, "m": MINUTE, "h": HOUR, "d": DAY}
 UNITS = {unit: time / SECOND for unit, time in TIMES.items()} | {"kB": 1e3, "MB": 1e6, "GB": 1e9, "": 1}
 KINDS = ("count", "distinct", "share", "entropy", "spread", "value", "holds")
 
 
 def _window(text: Any) -> int:
-    parts = re.fullmatch(r"([1-9]\d{0,8}) ?([smhd])", str(text))
-    if not parts or int(parts[1]) * TIMES[parts[2]] > 7 * DAY:
+    if not (window := period(text, 7 * DAY)):
         raise ValueError("write a time of up to 7d, such as 10s, 5m or 1h")
-    return int(parts[1]) * TIMES[parts[2]]
+    return window
 
 
 def _limit(text: Any) -> float:

@@ -4,7 +4,7 @@ import numpy as np
 
 from netsentinel.compiled import Array, kernel
 from netsentinel.consensus.schedule import Schedule
-from netsentinel.flows.records import MINUTE
+from netsentinel.support.times import MINUTE
 
 WARM_UP_FLOWS = 1000  # the highest rung is one flow in 500
 WARM_UP_TIME = 5 * MINUTE  # until then every first contact is a burst

@@ -7,9 +7,9 @@ import numpy as np
 
 from netsentinel.compiled import Array
 from netsentinel.flows.fields import Flows
-from netsentinel.flows.records import HOUR
 from netsentinel.rules.model import Panel
 from netsentinel.rules.rule import Rule
+from netsentinel.support.times import HOUR
 
 NO_ROWS = np.empty(0, np.int64)
 GROWTH = 3  # the same job seldom differs threefold from one day to the next

@@ -11,9 +11,9 @@ from urllib.parse import urlsplit
 from pydantic import AfterValidator, Field, PlainValidator, ValidationInfo, model_validator
 
 from netsentinel.documents.model import Model, refuse_any
-from netsentinel.flows.records import HOUR
 from netsentinel.settings.sensor import Period
 from netsentinel.support.errors import NetSentinelError, explaining_os_errors
+from netsentinel.support.times import HOUR
 
 SYSLOG, WEB = {"udp": 514, "tcp": 514, "tls": 6514}, {"https": 443, "http": 80}  # schemes, with their usual ports
 CERTIFICATES = ("ca", "certificate", "key")

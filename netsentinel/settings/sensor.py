@@ -1,6 +1,5 @@
 """The part of the settings that only `run` reads. Times are in microseconds."""
 
-import re
 from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self, TypeAlias
@@ -8,16 +7,15 @@ from typing import Annotated, Any, Literal, Self, TypeAlias
 from pydantic import BeforeValidator, Field
 
 from netsentinel.documents.model import Model, listed
-from netsentinel.flows.records import DAY, MINUTE
-from netsentinel.rules.rule import TIMES
+from netsentinel.support.times import DAY, END_OF_TIME, MINUTE, period
 
 LOOPBACK = "127.0.0.1"
 
 
 def _period(text: Any) -> int:
-    if not (parts := re.fullmatch(r"([1-9]\d{0,4}) ?([smhd])", str(text))):
+    if not (length := period(text, END_OF_TIME)):
         raise ValueError("write a time such as 30s, 5m, 12h or 90d")
-    return int(parts[1]) * TIMES[parts[2]]
+    return length
 
 
 def address(text: Any) -> tuple[str, int]:

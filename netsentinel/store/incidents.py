@@ -10,13 +10,13 @@ from netsentinel.store.codec import decode, encode
 from netsentinel.store.database import Database
 from netsentinel.store.labels import Given, Labels
 from netsentinel.support.errors import NetSentinelError
+from netsentinel.support.times import DAY
 
 BULKY = ("findings", "selectors", "picture")
 COLUMNS = ("id", "alert", "behaviour", "score", "start", "end", "sensor", "subject")  # as the Incident has them
 UNLABELLED = "id NOT IN (SELECT about FROM labels)"
 ORDER = "hidden, alert DESC, score DESC, start, id"
 MAX_SUGGESTED = 5
-DAY = 86_400_000_000  # flows/records.py has it too, but brings in numba
 
 
 class Stored(NamedTuple):

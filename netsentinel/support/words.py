@@ -1,6 +1,8 @@
 """Counts and times in words, for commands that start without numba. Times are microseconds."""
 
-from datetime import UTC, datetime, timedelta
+from datetime import timedelta
+
+from netsentinel.support.times import moment
 
 UNITS = {"d": timedelta(days=1), "h": timedelta(hours=1), "min": timedelta(minutes=1)}
 
@@ -16,10 +18,6 @@ def duration(time: float) -> str:
         if length >= 2 * unit or length == unit:
             return f"{round(length / unit):,} {name}"
     return f"{round(length.total_seconds())} s" if length.total_seconds() >= 1 else "under 1 s"
-
-
-def moment(time: int) -> datetime:
-    return datetime(1970, 1, 1, tzinfo=UTC) + timedelta(microseconds=time)
 
 
 def date_and_time(time: int) -> str:

@@ -6,7 +6,7 @@ import numpy as np
 
 from netsentinel.compiled import Array, Record, helper, record_type, widen
 from netsentinel.compiled.hashing import pick
-from netsentinel.flows.records import DAY, SECOND
+from netsentinel.support.times import DAY, SECOND
 from netsentinel.tallies.table import ABSENT
 
 WAYS = 4  # the rows that a key may use; together they fill one cache line

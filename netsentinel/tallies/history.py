@@ -3,7 +3,7 @@
 import numpy as np
 
 from netsentinel.compiled import Array, Record, helper, kernel, record_type
-from netsentinel.flows.records import DAY, HOUR
+from netsentinel.support.times import DAY, HOUR
 from netsentinel.tallies.subjects import Cells, Places
 from netsentinel.tallies.windows import Feed
 

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from netsentinel.compiled import Array, Record, helper, kernel, record_type, table_of, widen
-from netsentinel.flows.records import SECOND
+from netsentinel.support.times import SECOND
 from netsentinel.tallies.table import ABSENT, Table, admit, draw_lot, expect, is_crowded, look_up, new_table, reindex
 
 ROW_BITS = 17

@@ -6,11 +6,11 @@ from typing import NamedTuple
 import numpy as np
 
 from netsentinel.compiled import Array
-from netsentinel.flows.records import MINUTE, SECOND
 from netsentinel.incidents.dots import MAX_DOTS
 from netsentinel.incidents.histogram import Histogram, width_for
 from netsentinel.incidents.incident import Incident, Picture
 from netsentinel.incidents.wording import size
+from netsentinel.support.times import MINUTE, SECOND
 from netsentinel.views.scales import Scale, clock, lengths_of_time, linear, logarithmic, pace, period
 
 LOPSIDED = 30  # a peak this many times the median would flatten all the rest

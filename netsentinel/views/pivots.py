@@ -7,9 +7,9 @@ and time, so they may also take in other traffic between the same hosts.
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from netsentinel.flows.records import PROTOCOL_NAMES, SECOND, SLICE
+from netsentinel.flows.records import PROTOCOL_NAMES, SLICE
 from netsentinel.incidents.incident import Incident
-from netsentinel.support.words import moment
+from netsentinel.support.times import SECOND, moment
 
 
 class Scope(NamedTuple):

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from netsentinel.flows.records import DAY, HOUR, MINUTE, SECOND
-from netsentinel.support.words import duration, moment
+from netsentinel.support.times import DAY, HOUR, MINUTE, SECOND, moment
+from netsentinel.support.words import duration
 
 MAX_TICKS = 7
 TIME_STEPS = (

@@ -13,8 +13,9 @@ from netsentinel.capture.meter import FlowMeter
 from netsentinel.capture.packets import ACK, FIN, PACKET, RST, SYN
 from netsentinel.capture.reader import CaptureReader
 from netsentinel.capture.tcp import follow_in_order, follow_tcp
-from netsentinel.flows.records import SECOND, Outcome, State
+from netsentinel.flows.records import Outcome, State
 from netsentinel.support.stream import Stream
+from netsentinel.support.times import SECOND
 
 DNS_RESPONSE = b"\0\1\x81\x80" + bytes(12)
 

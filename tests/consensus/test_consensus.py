@@ -6,8 +6,8 @@ import pytest
 
 from netsentinel.consensus import IncrementalConsensus, maximise_consensus
 from netsentinel.consensus.model import ABSTAIN, Consensus, Ladder
-from netsentinel.flows.records import SECOND
 from netsentinel.scoring.calibration import Calibration
+from netsentinel.support.times import SECOND
 
 
 def iterated(votes, weights, alpha, labels=np.nan, beta=0, rounds=3000):

@@ -10,10 +10,10 @@ from logbook import Reading, lines, rows_of, tsv, write, zeek_record
 from traffic import pcap, scan
 
 from netsentinel import NetSentinelError, analyze
-from netsentinel.flows.records import SECOND
 from netsentinel.inputs import Inputs
 from netsentinel.logs import order
 from netsentinel.support.stream import HEAD, zstd
+from netsentinel.support.times import SECOND
 
 PACKINGS = {"plain": bytes, "gzip": gzip.compress, "zstd": zstd.compress}
 SCAN = scan(range(1, 1501))

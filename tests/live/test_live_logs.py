@@ -14,7 +14,7 @@ from logbook import eve_netflows
 from sensors import until
 from traffic import CLIENT, SERVER, START, pcap, scan
 
-from netsentinel.flows.records import EVENT, SECOND, join_events
+from netsentinel.flows.records import EVENT, join_events
 from netsentinel.live.logs import feeds, followed
 from netsentinel.live.logs.follow import Follow
 from netsentinel.live.logs.listener import Listener
@@ -22,6 +22,7 @@ from netsentinel.pipeline.stages import Pipeline
 from netsentinel.rules.loader import load_rules
 from netsentinel.settings.model import Settings
 from netsentinel.support.errors import NetSentinelError
+from netsentinel.support.times import SECOND
 
 
 @pytest.fixture(autouse=True)

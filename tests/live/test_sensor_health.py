@@ -7,10 +7,10 @@ from dataclasses import replace
 import pytest
 from traffic import scan
 
-from netsentinel.flows.records import DAY, SECOND
 from netsentinel.live.health import LOSS_MEMORY, Health, Vitals
 from netsentinel.live.troubles import Troubles
 from netsentinel.store import Store
+from netsentinel.support.times import DAY, SECOND
 
 WELL = Vitals("packet", 1000, 0, 10, 0, 0, 0, 0, 0, Counter(), Counter())
 

@@ -8,7 +8,6 @@ from dataclasses import replace
 import pytest
 from traffic import read_log, scan, syn_flood
 
-from netsentinel.flows.records import DAY, HOUR
 from netsentinel.incidents.tracker import News
 from netsentinel.live.folder import LogFolder
 from netsentinel.live.logfile import LogFile
@@ -17,6 +16,7 @@ from netsentinel.live.troubles import Troubles
 from netsentinel.settings.sensor import Keep
 from netsentinel.store import Store
 from netsentinel.store.alerts import Alerts
+from netsentinel.support.times import DAY, HOUR
 
 QUIET = {"scan": HOUR}
 

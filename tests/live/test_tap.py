@@ -12,12 +12,13 @@ from frames import TUNNELS, fragments, patched
 from sensors import Wire, until, why_no_wire
 from traffic import CLIENT, SERVER, SESSION, exchange, host, icmp, ip, tcp, udp
 
-from netsentinel.flows.records import DAY, SECOND, State
+from netsentinel.flows.records import State
 from netsentinel.live.packets.interface import Interface
 from netsentinel.live.packets.ring import Rings
 from netsentinel.live.packets.tap import Tap
 from netsentinel.live.steady import SteadyClock
 from netsentinel.support.errors import NetSentinelError
+from netsentinel.support.times import DAY, SECOND
 
 needs_wire = pytest.mark.skipif(bool(why_no_wire()), reason=str(why_no_wire()))
 

@@ -15,8 +15,8 @@ from traffic import CLIENT, SERVER, SESSION, exchange, udp
 
 from netsentinel import NetSentinelError, analyze
 from netsentinel.flows.names import NAME_LEAD, Kind
-from netsentinel.flows.records import SECOND
 from netsentinel.logs import reader
+from netsentinel.support.times import SECOND
 
 SAME = ["start", "ends", "outcome", "turned", "packets", "bytes", "reply_packets", "reply_bytes"]
 

@@ -8,12 +8,12 @@ from netsentinel import analyze
 from netsentinel.capture.meter import FlowMeter
 from netsentinel.capture.reader import CaptureReader
 from netsentinel.flows.names import NO_NAMES
-from netsentinel.flows.records import SECOND
 from netsentinel.incidents.tracker import Tracker
 from netsentinel.rules.loader import load_rules
 from netsentinel.scoring.scorer import Scorer
 from netsentinel.settings.model import Settings
 from netsentinel.support.stream import Stream
+from netsentinel.support.times import SECOND
 
 PORTS = range(1000, 1200)
 RESPONSE = b"\0\1\x81\x80" + bytes(400)

@@ -9,9 +9,9 @@ from traffic import scan
 
 from netsentinel.compiled.hashing import hash_rows
 from netsentinel.documents.mistakes import Mistakes
-from netsentinel.flows.records import SECOND
 from netsentinel.incidents.distinct import EXACT, DistinctSet
 from netsentinel.rules.loader import BUILTIN, load_rules
+from netsentinel.support.times import SECOND
 from netsentinel.tallies.subjects import Subjects
 from netsentinel.tallies.windows import STEPS, Distinct, Feed, Sum, steps_of
 

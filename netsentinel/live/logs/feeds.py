@@ -8,7 +8,6 @@ import numpy as np
 
 from netsentinel.compiled import Array
 from netsentinel.flows.names import join_names
-from netsentinel.flows.records import END_OF_TIME
 from netsentinel.flows.source import Batch, Intake
 from netsentinel.live.logs.timeline import Timeline, ends_of
 from netsentinel.live.source import PATIENCE, LiveSource
@@ -17,6 +16,7 @@ from netsentinel.logs.kinds import by_kind
 from netsentinel.logs.lines import MAX_LINE
 from netsentinel.logs.rows import ROW, Origin
 from netsentinel.logs.splitter import Splitter
+from netsentinel.support.times import END_OF_TIME
 
 INTERVAL = 1.0  # seconds between looks at feeds that had no more to give
 BACKLOG = MAX_LINE // 2  # bytes

@@ -14,12 +14,13 @@ import numpy as np
 
 from netsentinel.compiled import Array
 from netsentinel.flows.names import NAME_LEAD
-from netsentinel.flows.records import DAY, EVENT, HOUR, MINUTE, SECOND, join_events
+from netsentinel.flows.records import EVENT, join_events
 from netsentinel.flows.source import BATCH, Batch, Intake
 from netsentinel.live.steady import wall_time
 from netsentinel.logs.expand import expand
 from netsentinel.logs.matching import Carried, Matcher
 from netsentinel.logs.rows import Origin
+from netsentinel.support.times import DAY, HOUR, MINUTE, SECOND
 
 WILD = 15 * MINUTE  # a row that ends this long after both its neighbours is not believed
 STEP_BACK, WITNESSES = 2 * HOUR, 20  # no timeout delays this many rows in a row by this much

@@ -15,7 +15,7 @@ from netsentinel.capture.container import set_frame
 from netsentinel.capture.packets import FRAME
 from netsentinel.compiled import Array, Record, helper, kernel, prefetch, record_type, widen
 from netsentinel.compiled.intrinsics import CACHE_LINE, load_acquire, store_release
-from netsentinel.flows.records import SECOND
+from netsentinel.support.times import SECOND
 
 BLOCK = 1 << 18  # room for the largest frame that offloading makes
 BLOCK_TIMEOUT = SECOND // 10

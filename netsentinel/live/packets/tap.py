@@ -17,13 +17,13 @@ from netsentinel.capture.bpf import Filter
 from netsentinel.capture.decode import Decoder
 from netsentinel.capture.meter import FlowMeter
 from netsentinel.capture.packets import PACKET, Decoded
-from netsentinel.flows.records import SECOND
 from netsentinel.flows.source import BATCH, Batch
 from netsentinel.live.packets.interface import Interface
 from netsentinel.live.packets.ring import BLOCK, FRAMES_AT_ONCE, LATENCY, MAX_MEMORY, Rings
 from netsentinel.live.source import PATIENCE, LiveSource
 from netsentinel.live.steady import SteadyClock
 from netsentinel.support.errors import NetSentinelError
+from netsentinel.support.times import SECOND
 
 HEARTBEAT = SECOND  # a batch goes out this often, however small
 NAP = 0.025  # seconds between looks at the rings; 10 Gbit/s of whole packets fills 31 MB meanwhile
