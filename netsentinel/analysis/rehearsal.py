@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from netsentinel.analysis.offline import analyze
+from netsentinel.capture.pcapng import packed_block
 from netsentinel.capture.reader import CaptureReader
 from netsentinel.flows.records import TCP, UDP
 from netsentinel.outputs import conn_log, eve
@@ -81,13 +82,7 @@ def _pcap() -> Iterator[bytes]:
 
 
 def _pcapng() -> Iterator[bytes]:
-    yield _block(0x0A0D0D0A, struct.pack("<IHHq", 0x1A2B3C4D, 1, 0, -1))
-    yield _block(1, struct.pack("<HHI", 1, 0, 65535))
+    yield packed_block(0x0A0D0D0A, struct.pack("<IHHq", 0x1A2B3C4D, 1, 0, -1))
+    yield packed_block(1, struct.pack("<HHI", 1, 0, 65535))
     for time, frame in _frames():
-        yield _block(6, struct.pack("<IIIII", 0, *divmod(time, 1 << 32), len(frame), len(frame)) + frame)
-
-
-def _block(kind: int, body: bytes) -> bytes:
-    body += bytes(-len(body) % 4)
-    length = struct.pack("<I", len(body) + 12)
-    return struct.pack("<I", kind) + length + body + length
+        yield packed_block(6, struct.pack("<IIIII", 0, *divmod(time, 1 << 32), len(frame), len(frame)) + frame)

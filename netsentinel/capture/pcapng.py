@@ -21,6 +21,12 @@ SECTION_STATE = record_type(big_endian="?", interfaces="i8", latest="i8")
 INTERFACE_STATE = record_type(link="i8", snap_length="i8", units_per_second="i8", offset_seconds="i8")
 
 
+def packed_block(kind: int, body: bytes) -> bytes:
+    body += bytes(-len(body) % 4)
+    length = struct.pack("<I", len(body) + MIN_BLOCK)
+    return struct.pack("<I", kind) + length + body + length
+
+
 @helper
 def _microseconds(high: int, low: int, interface: Record) -> int:
     whole, fraction = divmod((high & 0x7FFFFFFF) << 32 | low, interface.units_per_second)

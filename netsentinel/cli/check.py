@@ -8,7 +8,7 @@ from pathlib import Path
 import click
 
 from netsentinel.cli.common import configuration_options, importing, print_notes, print_warnings, working
-from netsentinel.support.words import counted
+from netsentinel.support.words import counted, joined
 
 
 @click.command()
@@ -45,7 +45,7 @@ def check(config: Path | None, rules: Path | None, send: bool) -> None:
         failed += ["a plugin"] * bool(disabled)
     print_notes([("Kernels", "compiled, and tried on made-up traffic")])
     if failed:
-        raise click.ClickException(f"{' and '.join(failed)} failed")
+        raise click.ClickException(f"{joined(failed)} failed")
     click.secho("No mistakes", bold=True)
 
 

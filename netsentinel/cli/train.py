@@ -1,5 +1,6 @@
 """`netsentinel train`."""
 
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -34,13 +35,14 @@ def train(
         from netsentinel.detectors import fit_encoder
         from netsentinel.detectors.encoders.fitting import require_torch
         from netsentinel.inputs import is_traffic, open_source
-        from netsentinel.support.replacing import replacing
+        from netsentinel.support.replacing import holds_earlier_result, replacing
         from netsentinel.support.stream import Stream
         from netsentinel.tables.streams import open_table
         from netsentinel.tables.training import table_examples, traffic_examples
 
     with working():
-        _check_replaceable(output, overwrite)
+        if holds_earlier_result(output, _is_encoder) and not overwrite:
+            raise NetSentinelError(f"{output} is an earlier encoder; choose another name, or pass --overwrite")
         if kind != "pca":
             require_torch(kind)  # before a long read
         with Stream(path) as stream, naming(path):
@@ -67,13 +69,9 @@ def train(
     print_notes([*notes, ("Fitted", fitted), ("Wrote", str(output)), ("Use it", use)])
 
 
-def _check_replaceable(path: Path, overwrite: bool) -> None:
+def _is_encoder(path: Path) -> bool:
     from netsentinel.detectors import Encoder
 
-    if path.exists() and not (path.is_file() and not path.stat().st_size):
-        try:
-            Encoder.load(path)
-        except NetSentinelError:
-            raise NetSentinelError(f"{path} was not written by NetSentinel; choose another name") from None
-        if not overwrite:
-            raise NetSentinelError(f"{path} is an earlier encoder; choose another name, or pass --overwrite")
+    with suppress(NetSentinelError):
+        return Encoder.load(path) is not None
+    return False

@@ -1,7 +1,5 @@
 """The hosts that are flagged now, kept in a Suricata dataset and a Zeek Intel file."""
 
-import os
-import tempfile
 import time
 from collections.abc import Callable
 from contextlib import suppress
@@ -16,6 +14,7 @@ from netsentinel.settings.model import Settings
 from netsentinel.store import Query, Store
 from netsentinel.support.errors import NetSentinelError, explaining_os_errors
 from netsentinel.support.permissions import shared_mode
+from netsentinel.support.replacing import replacing
 from netsentinel.support.times import DAY, SECOND
 
 PERIOD, REMOVAL = 2, 60  # seconds: between looks at the store, and for which Zeek is told to remove a host
@@ -45,14 +44,8 @@ def _replace(path: Path, text: str) -> None:
             raise NetSentinelError(f"{path} was not written by NetSentinel; choose another file")
         if found != text.encode():
             mark.touch()
-            with tempfile.NamedTemporaryFile(dir=path.parent, prefix=mark.name, delete=False) as draft:
-                try:
-                    draft.write(text.encode())
-                    draft.flush()
-                    os.fchmod(draft.fileno(), mode)
-                    Path(draft.name).replace(path)
-                finally:
-                    Path(draft.name).unlink(missing_ok=True)
+            with replacing(path, mode) as scratch:
+                scratch.write_bytes(text.encode())
 
 
 class Lists:

@@ -1,6 +1,5 @@
 """From an incident's id and some captures to a file."""
 
-import os
 from collections.abc import Sequence
 from contextlib import ExitStack
 from pathlib import Path
@@ -16,7 +15,7 @@ from netsentinel.inputs.finding import find
 from netsentinel.store import Store
 from netsentinel.store.origins import filter_of
 from netsentinel.support.errors import NetSentinelError, explaining_os_errors
-from netsentinel.support.replacing import replacing
+from netsentinel.support.replacing import holds_earlier_result, replacing
 from netsentinel.support.stream import STDIN
 from netsentinel.support.words import date_and_time
 
@@ -73,13 +72,7 @@ def _refuse(paths: Sequence[Path]) -> NoReturn:
 def _check_output(output: Path, captures: list[Path], overwrite: bool) -> None:
     if output == STDIN:
         raise NetSentinelError("the packets go to a file, not to standard output; give -o a name")
-    if not os.path.lexists(output):
-        return
-    if output.is_symlink() or output.is_dir():  # such as /dev/stdout, which must not be replaced
-        raise NetSentinelError(f"{output} is a {'folder' if output.is_dir() else 'link'}; give -o the name of a file")
     if output.is_file() and any(map(output.samefile, captures)):
         raise NetSentinelError(f"{output} is one of the inputs; choose another name")
-    if not output.is_file() or (output.stat().st_size and not is_ours(output)):
-        raise NetSentinelError(f"{output} was not written by NetSentinel; choose another name")
-    if output.stat().st_size and not overwrite:
+    if holds_earlier_result(output, is_ours) and not overwrite:
         raise NetSentinelError(f"{output} is an earlier extract; choose another name, or pass --overwrite")

@@ -6,7 +6,7 @@ from typing import BinaryIO
 
 import numpy as np
 
-from netsentinel.capture.pcapng import ENHANCED_PACKET, INTERFACE, SECTION
+from netsentinel.capture.pcapng import ENHANCED_PACKET, INTERFACE, SECTION, packed_block
 from netsentinel.compiled import Array, kernel
 
 BYTE_ORDER, UNKNOWN_LENGTH, APPLICATION = 0x1A2B3C4D, -1, 4
@@ -14,13 +14,10 @@ NAME = b"NetSentinel"
 HEADER_WORDS = 7  # of a packet's block, which ends with its length again
 
 
-def _block(kind: int, body: bytes) -> bytes:
-    length = struct.pack("<I", len(body) + 12)
-    return struct.pack("<I", kind) + length + body + length
-
-
 # Its one option names the program, and an empty one ends the options.
-HEADER = _block(SECTION, struct.pack("<IHHqHH12sI", BYTE_ORDER, 1, 0, UNKNOWN_LENGTH, APPLICATION, len(NAME), NAME, 0))
+HEADER = packed_block(
+    SECTION, struct.pack("<IHHqHH12sI", BYTE_ORDER, 1, 0, UNKNOWN_LENGTH, APPLICATION, len(NAME), NAME, 0)
+)
 
 
 def is_ours(path: Path) -> bool:
@@ -62,5 +59,5 @@ class Writer:
     def _interface(self, link: int) -> int:
         if link not in self._interfaces:
             self._interfaces[link] = len(self._interfaces)
-            self._file.write(_block(INTERFACE, struct.pack("<HHI", link, 0, 0)))
+            self._file.write(packed_block(INTERFACE, struct.pack("<HHI", link, 0, 0)))
         return self._interfaces[link]

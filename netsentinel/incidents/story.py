@@ -14,7 +14,7 @@ from netsentinel.incidents.incident import Picture, Sample
 from netsentinel.incidents.picture import picture
 from netsentinel.incidents.wording import many, size
 from netsentinel.support.times import SECOND
-from netsentinel.support.words import counted, duration
+from netsentinel.support.words import counted, duration, joined
 
 MAX_NAMED = 3  # hosts in a sentence; more are only counted
 
@@ -59,7 +59,7 @@ class Story:
         named = [f"{host} ({self.names[host]})" if host in self.names else host for host in dict.fromkeys(known)]
         if count > MAX_NAMED or count != len(named):
             return many(count, noun)
-        return " and ".join(filter(None, [", ".join(named[:-1]), named[-1]]))
+        return joined(named)
 
 
 def _count(sets: Sequence[DistinctSet]) -> int:

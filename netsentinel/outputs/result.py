@@ -9,6 +9,7 @@ from netsentinel.context.roles import Suggestion
 from netsentinel.flows.source import Intake
 from netsentinel.incidents.incident import Incident
 from netsentinel.incidents.sightings import Sighting, sightings
+from netsentinel.support.words import joined
 
 
 @dataclass(frozen=True)
@@ -71,7 +72,7 @@ def _summed(intakes: list[Intake]) -> Intake:
         whole.add(each)
         whole.flows, whole.packets = whole.flows + each.flows, whole.packets + each.packets
         whole.ip_bytes += each.ip_bytes
-    whole.format = " and ".join(sorted({each.format for each in intakes}))
+    whole.format = joined(sorted({each.format for each in intakes}))
     whole.first = min((each.first for each in intakes if each.first is not None), default=None)
     whole.last = max((each.last for each in intakes if each.last is not None), default=None)
     return whole

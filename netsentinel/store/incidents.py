@@ -23,7 +23,6 @@ class Stored(NamedTuple):
     incident: Incident  # without its bulky fields, which `Incidents.whole` adds
     label: Given | None
     hidden: bool  # it was labelled benign, and has not come back since
-    revision: int
 
 
 class Query(NamedTuple):
@@ -72,10 +71,6 @@ class Incidents:
 
     def behaviours(self) -> list[str]:
         return [name for (name,) in self._database.run("SELECT DISTINCT behaviour FROM incidents ORDER BY behaviour")]
-
-    def changed_since(self, revision: int, limit: int = -1) -> list[Stored]:
-        """In order of revision. A reader that keeps the last revision it dealt with misses nothing."""
-        return self._select("revision > ? ORDER BY revision LIMIT ?", revision, limit)
 
     def get(self, prefix: str) -> Stored:
         """By its id, or by as much of that as no other shares."""
@@ -133,7 +128,7 @@ class Incidents:
         if run(sql, incident.id) == [evidence]:
             return
         run("DELETE FROM incidents WHERE id = ?", incident.id)
-        row = _searchable(incident) | {"revision": self._database.advance("incidents")}
+        row = _searchable(incident)
         run(f"INSERT INTO incidents ({', '.join(row)}) VALUES ({', '.join('?' * len(row))})", *row.values())
         number = self._database.value("SELECT last_insert_rowid()")
         run("INSERT INTO evidence VALUES (?, ?, ?, ?, ?)", number, *evidence)
@@ -145,10 +140,10 @@ class Incidents:
     def _select(self, clause: str, *values: object) -> list[Stored]:
         with self._database.transaction(write=False):
             found = []
-            rows = self._database.run(f"SELECT number, id, hidden, revision FROM incidents WHERE {clause}", *values)
-            for number, id, hidden, revision in rows:
+            rows = self._database.run(f"SELECT number, id, hidden FROM incidents WHERE {clause}", *values)
+            for number, id, hidden in rows:
                 incident = from_account(self._database.value("SELECT account FROM evidence WHERE incident = ?", number))
-                found.append(Stored(incident, self._labels.on(id), bool(hidden), revision))
+                found.append(Stored(incident, self._labels.on(id), bool(hidden)))
         return found
 
 

@@ -13,7 +13,6 @@ CREATE TABLE origins (number INTEGER PRIMARY KEY, identity TEXT NOT NULL, bpf TE
 CREATE TABLE incidents (
     number INTEGER PRIMARY KEY,
     id TEXT NOT NULL UNIQUE,
-    revision INTEGER NOT NULL UNIQUE,  -- rises whenever an incident is new or has changed
     origin INTEGER REFERENCES origins,
     hidden INTEGER NOT NULL DEFAULT 0,  -- by a benign label
     alert INTEGER NOT NULL,

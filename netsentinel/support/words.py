@@ -1,5 +1,6 @@
 """Counts and times in words, for commands that start without numba. Times are microseconds."""
 
+from collections.abc import Sequence
 from datetime import timedelta
 
 from netsentinel.support.times import moment
@@ -9,6 +10,14 @@ UNITS = {"d": timedelta(days=1), "h": timedelta(hours=1), "min": timedelta(minut
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def joined(words: Sequence[str]) -> str:
+    """
+    >>> joined(["a", "b", "c"]), joined(["a"])
+    ('a, b and c', 'a')
+    """
+    return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
 
 
 def duration(time: float) -> str:

@@ -54,14 +54,14 @@ def test_feeding_batches_gives_what_analyze_gives(sample):
     assert pipeline.incidents() == analyze(sample).incidents
 
 
-def test_analysing_again_updates_and_only_a_change_is_news(lab):
+def test_analysing_again_updates_an_incident_under_its_id(lab):
     lab.analyze(SCAN)
     (first,) = stored(lab.out)
     lab.analyze(SCAN)
     assert stored(lab.out) == [first]
     lab.analyze(scan(range(1, 401)))
     with Store(lab.out) as store:
-        (grown,) = store.incidents.changed_since(first.revision)
+        (grown,) = store.incidents.find()
         assert (grown.incident.id, grown.incident.flows, store.incidents.count()) == (first.incident.id, 400, 1)
 
 
