@@ -89,6 +89,7 @@ def _print_as_json(store: "Store", query: "Query", limit: int | None) -> None:
 def _list(store: "Store", query: "Query", limit: int) -> Iterator[str]:
     from netsentinel.outputs import listing
     from netsentinel.store.ranking import ranked
+    from netsentinel.store.sightings import sensors
 
     found = ranked(store, query, limit)
     for stored in found:
@@ -100,8 +101,11 @@ def _list(store: "Store", query: "Query", limit: int) -> Iterator[str]:
     yield click.style(tally, bold=True) + f"; these are the worst {len(found):,} (see --limit)" * (total > len(found))
     if hidden := count(query._replace(hidden=True)):
         yield f"Benign labels hide {counted(hidden, 'incident')} (see --labels)"
-    if not total and query.behaviour and (known := store.incidents.behaviours()) and query.behaviour not in known:
-        yield f"The stored behaviours are {', '.join(known)}"
+    if not total:
+        asked = {"behaviour": (query.behaviour, store.incidents.behaviours()), "sensor": (query.sensor, sensors(store))}
+        for what, (name, known) in asked.items():
+            if name and known and name not in known:
+                yield f"The stored {what}s are {', '.join(known)}"
 
 
 def _questions(store: "Store", limit: int) -> View:

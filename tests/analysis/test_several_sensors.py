@@ -66,6 +66,7 @@ def test_the_same_subject_is_shown_together(sites, tmp_path):
         assert STRANGER in section and CLIENT not in section and all(id in section for id in ids.values())
     assert ids["branch"] in re.search(r"(?s)Elsewhere.*?</dd>", visitor.get(f"incidents/{ids['hq']}"))[0]
     assert visitor.listed(sensor="branch") == [ids["branch"]]
+    assert "The stored sensors are branch, hq" in run("incidents", "--sensor", "brunch", "--state", "out").stdout
     assert (
         json.loads(run("incidents", "--json", "--sensor", "branch", "--state", "out").stdout)[0]["id"] == ids["branch"]
     )
