@@ -7,6 +7,7 @@ from netsentinel.support.times import DAY, SECOND
 
 MAX_DISORDER = 10 * SECOND  # queues and interfaces reorder by less; more is a step of the clock
 MAX_GAP = 7 * DAY  # longer than any timeout or window, so a longer one would change nothing
+NEVER = 2**62
 
 STATE = record_type(clock="i8", latest="i8", started="?", wild="i8", steps_back="i8")
 

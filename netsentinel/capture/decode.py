@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from netsentinel.capture.clock import MAX_DISORDER
+from netsentinel.capture.clock import MAX_DISORDER, NEVER
 from netsentinel.capture.duplicates import MAX_COPIES, Sightings, forget, new_sightings, times_to_count, warm
 from netsentinel.capture.fragments import (
     NONE,
@@ -31,7 +31,6 @@ from netsentinel.flows.records import TCP, UDP
 
 MAX_PACKETS = MAX_TUNNELS + MAX_COPIES  # from one frame
 NAMES_AT_ONCE = 8192
-NEVER = 2**62
 LOOK_AHEAD = 8  # frames
 WHOLE_DATAGRAM, PARTIAL_DATAGRAM = -1, -2  # in place of a link layer: the IP header was read with the fragments
 
@@ -136,7 +135,7 @@ def _decode_frames(work: Work, buffer: Array, frames: Array, last: bool) -> tupl
     warm(work.sightings)
     while work.counts.packets + MAX_PACKETS <= len(work.packets) and work.counts.names + MAX_NAMES <= len(work.names):
         packet, done = work.packets[np.uint64(work.counts.packets)], NONE
-        if fragments.ring.first < fragments.ring.next and (used < len(frames) or last):
+        if fragments.ring.first < fragments.ring.next and (used < len(frames) or last or fragments.ring.whole != NONE):
             done = next_done(fragments, frames[used].ts if used < len(frames) else NEVER)
         if done != NONE:
             begin, end, payload = take_done(fragments, done, packet)

@@ -12,6 +12,7 @@ from netsentinel.compiled import Array, Record, helper
 from netsentinel.compiled.octets import be16, be32, be64, byte
 from netsentinel.flows.records import IPV4_PREFIX, TCP, UDP
 
+IPV6_SOURCE, IPV6_DESTINATION, IPV6_HEADER = 8, 24, 40  # where each address begins, and the header ends
 MAX_EXTENSIONS = 8
 HOP_BY_HOP, ROUTING, FRAGMENT, AUTHENTICATION, NO_NEXT_HEADER, DESTINATION_OPTIONS = 0, 43, 44, 51, 59, 60
 HOME_ADDRESS = 0xC910  # the option's type and length
@@ -49,16 +50,17 @@ def _ipv4(data: Array, at: int, length: int, packet: Record) -> tuple[Fate, Payl
 
 @helper
 def _ipv6(data: Array, at: int, length: int, packet: Record) -> tuple[Fate, Payload]:
-    if len(data) < at + 40:
+    if len(data) < at + IPV6_HEADER:
         return Fate.SHORT_IP_HEADER, nothing()
     declared, proto = be16(data, at + 4), byte(data, at + 6)
-    total = length - at if not declared and proto in (TCP, UDP, HOP_BY_HOP) else 40 + declared  # offloaded, or jumbo
+    unstated = not declared and proto in (TCP, UDP, HOP_BY_HOP)  # offloaded, or jumbo
+    total = length - at if unstated else IPV6_HEADER + declared
     if total > length - at:
         return Fate.BAD_IP_LENGTH, nothing()
     packet.ip_bytes, packet.ends.proto = total, proto
-    packet.ends.src_hi, packet.ends.src_lo = be64(data, at + 8), be64(data, at + 16)
-    packet.ends.dst_hi, packet.ends.dst_lo = be64(data, at + 24), be64(data, at + 32)
-    return Fate.DECODED, Payload(at + 40, at + total, 0, 0, True)
+    packet.ends.src_hi, packet.ends.src_lo = be64(data, at + IPV6_SOURCE), be64(data, at + IPV6_SOURCE + 8)
+    packet.ends.dst_hi, packet.ends.dst_lo = be64(data, at + IPV6_DESTINATION), be64(data, at + IPV6_DESTINATION + 8)
+    return Fate.DECODED, Payload(at + IPV6_HEADER, at + total, 0, 0, True)
 
 
 @helper

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from netsentinel.capture import tcp
-from netsentinel.capture.clock import Clock
+from netsentinel.capture.clock import NEVER, Clock
 from netsentinel.capture.flow import flip, follow_datagram, follow_tunnel, starts_flipped
 from netsentinel.capture.ip import FRAGMENT, NO_NEXT_HEADER
 from netsentinel.capture.packets import PACKET, Decoded
@@ -39,7 +39,6 @@ from netsentinel.flows.records import CONNECTION, EVENT, ORIG, RESP, SLICE, TCP,
 from netsentinel.flows.source import BATCH, Batch
 
 MAX_FLOWS = 500_000
-NEVER = 2**62
 IGMP = 2
 UNLOGGED = (IGMP, FRAGMENT, NO_NEXT_HEADER)  # they make events, but Zeek gives them no row
 LOOK_AHEAD = 8  # packets; about the time that memory takes to answer
@@ -255,15 +254,13 @@ class FlowMeter:
         self._names = join_names([self._names, decoded.names]) if len(self._names) else decoded.names
         for run, clocks in self._clock.feed(decoded.packets):
             yield from self._run(run, clocks, until=-1)
-        if sum(map(len, self._timed_names)) >= self._size:
-            yield self.drain()
+        yield from self._drain_if_full_of_names()
 
     def feed_timed(self, decoded: Decoded, clocks: Array, until: int = -1) -> Iterator[Batch]:
         """The same for a caller that keeps the clock, and so can let time pass `until` with no packet."""
         self._names = decoded.names
         yield from self._run(decoded.packets, clocks, until)
-        if sum(map(len, self._timed_names)) >= self._size:
-            yield self.drain()
+        yield from self._drain_if_full_of_names()
 
     def finish(self) -> Iterator[Batch]:
         """End every flow."""
@@ -300,6 +297,10 @@ class FlowMeter:
                 self._names, self._progress["names"] = self._names[timed:], 0
             if done == len(packets) and self._progress["next_due"] > until:
                 return
+            yield self.drain()
+
+    def _drain_if_full_of_names(self) -> Iterator[Batch]:
+        if sum(map(len, self._timed_names)) >= self._size:
             yield self.drain()
 
     def _new_output(self) -> Output:

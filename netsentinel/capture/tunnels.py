@@ -1,5 +1,6 @@
 """Tunnel headers. Each function gives the layer inside and the header's length, or OTHER if this is no such tunnel."""
 
+from netsentinel.capture.ip import IPV6_DESTINATION, IPV6_HEADER, IPV6_SOURCE
 from netsentinel.capture.link import ANY_IP, ERSPAN_2, ERSPAN_3, ETHERNET, IPV4, IPV6, MPLS, OTHER, PPP, WIFI
 from netsentinel.compiled import Array, Record, helper
 from netsentinel.compiled.hashing import mix
@@ -11,6 +12,7 @@ MAX_TUNNELS = 4  # as in Zeek
 IP_IN_IP, IPV6_IN_IP, GRE = 4, 41, 47
 VXLAN_PORTS = (4789, 8472)  # Linux's default is the second
 GENEVE_PORT, GRE_PORT, MPLS_PORT, GTP_PORT, TEREDO_PORT, AYIYA_PORT = 6081, 4754, 6635, 2152, 3544, 5072
+TUNNEL_PORTS = (*VXLAN_PORTS, GENEVE_PORT, GRE_PORT, MPLS_PORT, GTP_PORT, TEREDO_PORT, AYIYA_PORT)
 GRE_CHECKSUM, GRE_ROUTING, GRE_KEY, GRE_SEQUENCE, GRE_ACK, GRE_UNKNOWN = 0x8000, 0x4000, 0x2000, 0x1000, 0x80, 0x7E
 GTP_USER_DATA = 0xFF
 TEREDO_PREFIX = 0x20010000
@@ -65,7 +67,8 @@ def _teredo(data: Array) -> tuple[int, int]:
 @helper
 def _has_teredo_address(data: Array) -> bool:
     """Between its clients and relays, Teredo uses any port."""
-    return len(data) >= 40 and byte(data, 0) >> 4 == 6 and TEREDO_PREFIX in (be32(data, 8), be32(data, 24))
+    is_ipv6 = len(data) >= IPV6_HEADER and byte(data, 0) >> 4 == 6
+    return is_ipv6 and TEREDO_PREFIX in (be32(data, IPV6_SOURCE), be32(data, IPV6_DESTINATION))
 
 
 @helper

@@ -20,6 +20,8 @@ from netsentinel.live.steady import SteadyClock
 from netsentinel.support.errors import NetSentinelError
 from netsentinel.support.times import DAY, SECOND
 
+QUIC = (443).to_bytes(2)
+
 needs_wire = pytest.mark.skipif(bool(why_no_wire()), reason=str(why_no_wire()))
 
 
@@ -116,7 +118,7 @@ def segment(payload, hosts=(CLIENT, SERVER), port=80, options=0):
 @needs_wire
 @pytest.mark.parametrize("bpf", [None, "not port 2"])
 def test_only_bulk_data_is_trimmed(wire, bpf):
-    data, six = bytes(1000), ("2001:db8::1", "2001:db8::2")
+    data, six, teredo = bytes(1000), ("2001:db8::1", "2001:db8::2"), ("2001::1", "2001:db8::2")
     bulk = [
         segment(data),
         segment(data, options=40),
@@ -131,6 +133,8 @@ def test_only_bulk_data_is_trimmed(wire, bpf):
         *(segment(bytes(size), options=40) for size in range(61)),
         segment(data, port=53), udp(CLIENT, 53, SERVER, 443, data), icmp(CLIENT, SERVER, 8) + data,
         *fragments(segment(data), 504), *(wrap(segment(data)) for wrap in TUNNELS.values()),
+        *(patched(wrap(segment(data)), 34, QUIC) for name, wrap in TUNNELS.items() if name.startswith("udp")),
+        *(udp(CLIENT, 1, SERVER, 443, segment(data, hosts)[14:]) for hosts in (teredo, teredo[::-1])),
     ]  # fmt: skip
     with contextlib.closing(Interface("tap0", 16)) as interface, sender(wire) as send:
         rings, seen = Rings([interface.socket.fileno()], [interface.link_type], 16), []
@@ -140,6 +144,38 @@ def test_only_bulk_data_is_trimmed(wire, bpf):
             send(frame)
         until(lambda: read_into(seen, rings) >= len(cut_at) + len(whole))
     assert seen == [(frame[: cut_at.get(frame)], len(frame)) for frame in (*cut_at, *whole)]
+
+
+@needs_wire
+def test_trimming_loses_no_frame_whatever_its_headers_claim(wire):
+    sent = [
+        patched(patched(frame, 14, bytes([0x40 | words])), 14 + 4 * words + 12, b"\xf0")[:size]
+        for frame in (segment(bytes(200)), udp(CLIENT, 443, SERVER, 443, QUIC * 100))
+        for words in (0, 5, 15)
+        for size in range(14, 200)
+    ]
+    with contextlib.closing(Interface("tap0", 16)) as interface, sender(wire) as send:
+        interface.set_filter(None)
+        interface.listen()
+        for frame in sent:
+            send(frame)
+        assert (interface.take_drops(), interface.arrived) == (0, len(sent))
+
+
+@needs_wire
+def test_a_filter_with_long_jumps(wire):
+    with tapping("tap0", bpf=" or ".join(f"host {host(n)}" for n in range(150))) as tap, sender(wire) as send:
+        for port in (0, 149, 150):
+            send(segment(bytes(1000), (host(port), SERVER), port))
+        assert ports(tap) == [0, 149]
+
+
+@needs_wire
+def test_a_fragmented_packet_does_not_wait_for_the_next_frame(wire):
+    with tapping("tap0") as tap, sender(wire) as send:
+        for piece in fragments(udp(CLIENT, 1, SERVER, 2, bytes(1000)), 504):
+            send(piece)
+        until(lambda: any(len(batch.events) for batch in tap.poll()), 20)
 
 
 @needs_wire
@@ -202,7 +238,7 @@ def test_a_link_without_ethernet(wire):
 def test_mistakes_come_with_their_remedy(wire):
     with pytest.raises(NetSentinelError, match="no interface eth9; give -i one of lo, tap0, tap1"):
         Tap(["eth9"])
-    for bpf in ("port port", "vlan port"):
+    for bpf in ("port port", "vlan port", "ip protochain 6"):
         with pytest.raises(NetSentinelError, match="BPF"):
             Tap(["tap0"], bpf)
 

@@ -21,6 +21,7 @@ ETHERNET_DEVICE, LOOPBACK_DEVICE = 1, 772
 NO_PRIVILEGE = (
     "capturing needs the capability CAP_NET_RAW; run it from the systemd unit in docs/deploying.md, or try it with sudo"
 )
+SIMPLER = "shorten it or raise net.core.optmem_max, and do without protochain"
 
 
 class Interface:
@@ -48,7 +49,10 @@ class Interface:
             program = with_trimming(program)
         if len(program):
             place = struct.pack("HP", len(program), program.ctypes.data)
-            self.socket.setsockopt(socket.SOL_SOCKET, SO_ATTACH_FILTER, place)
+            try:
+                self.socket.setsockopt(socket.SOL_SOCKET, SO_ATTACH_FILTER, place)
+            except OSError as error:
+                raise NetSentinelError(f"the kernel refuses the BPF filter ({error.strerror}); {SIMPLER}") from None
 
     def listen(self) -> str | None:
         """Begin to receive, or go on doing so, and return what prevents it.

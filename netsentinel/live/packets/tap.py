@@ -41,8 +41,9 @@ class Tap(LiveSource):
             raise NetSentinelError(f"the rings must come to under {MAX_MEMORY >> 20} MB; lower sensor.ring_megabytes")
         blocks = (ring_megabytes << 20) // BLOCK
         self._interfaces = [self._stack.enter_context(contextlib.closing(Interface(name, blocks))) for name in names]
-        self._link_types = [each.link_type for each in self._interfaces]
-        self._rings = Rings([each.socket.fileno() for each in self._interfaces], self._link_types, blocks)
+        link_types = [each.link_type for each in self._interfaces]
+        self._rings = Rings([each.socket.fileno() for each in self._interfaces], link_types, blocks)
+        self._link_types = set(link_types)
         self._filter = self._place_filter(bpf)
         self._decoder, self._meter = Decoder(2 * FRAMES_AT_ONCE), FlowMeter(BATCH)
         self._batches: queue.Queue[tuple[int, Batch]] = queue.Queue(MAX_WAITING)  # each with the clock it was made at
@@ -104,7 +105,7 @@ class Tap(LiveSource):
         """The kernel filters most cheaply, but has taken out the VLAN tag by then. So a filter on tags is ours."""
         if expression and re.search(r"\bvlan\b", expression):
             ours = Filter(expression)
-            ours.sift(self._rings.data, self._rings.read(0)[0], set(self._link_types))  # a mistake shows now
+            ours.sift(self._rings.data, self._rings.read(0)[0], self._link_types)  # a mistake shows now
             return ours
         for interface in self._interfaces:
             interface.set_filter(expression)
@@ -140,7 +141,7 @@ class Tap(LiveSource):
         frames, more = self._rings.read(now + self._clock.ahead)
         if count := len(frames):
             if self._filter:
-                frames = self._filter.sift(self._rings.data, frames, set(self._link_types))
+                frames = self._filter.sift(self._rings.data, frames, self._link_types)
             decoded = list(self._decoder.feed(self._rings.data, frames))
             self._measure(chain(decoded, [self._decoder.drain()]), fresh=not more)
             self.received += count
