@@ -76,9 +76,11 @@ def _room_kept_in(state: Path) -> Iterator[None]:
     """SQLite needs some room even to read. A stopped sensor holds on to it, and so can start on a full disk."""
     with suppress(OSError):
         (state / ROOM).unlink()
-    yield
-    with suppress(OSError):
-        (state / ROOM).write_bytes(os.urandom(ROOM_BYTES))  # zeros might be compressed
+    try:
+        yield
+    finally:
+        with suppress(OSError):
+            (state / ROOM).write_bytes(os.urandom(ROOM_BYTES))  # zeros might be compressed
 
 
 def _refuse_own_logs(settings: SensorSettings, output: Path | None) -> None:

@@ -249,6 +249,10 @@ def test_a_sensor_starts_again_on_a_full_disk(tmp_path, log):
         fill(disk)
         first_time = command("run", "--follow", log, "-o", disk / "new")
         assert (first_time.exit_code, "disk is full" in first_time.output) == (1, True), first_time.output
+        with socket.create_server(("127.0.0.1", 0)) as taken:  # a start that fails must not give up the reserve
+            failed = command("run", "--follow", log, "-o", sensor.out, "--metrics", taken.getsockname()[1])
+        assert "choose another address" in failed.output
+        fill(disk)
         sensor.start()
         attack(log, 1)
         until(lambda: "ALERT  port-scan" in sensor.console())
