@@ -37,9 +37,8 @@ class Chore:
     took: float = 0
 
     def do_if_due(self) -> None:
-        if (began := time.monotonic()) >= self.done + max(
-            self.period(), min(LEISURE * self.took, MAX_DELAY * self.period())
-        ):
+        began, period = time.monotonic(), self.period()
+        if began >= self.done + max(period, min(LEISURE * self.took, MAX_DELAY * period)):
             self.do()
             self.done = time.monotonic()
             self.took = self.done - began
@@ -125,9 +124,10 @@ class Daemon:
             self._detection.prune(before)
 
     def _checkpoint(self, always: bool = False) -> None:
-        self._is_saved &= not always
         self._take(self._source.flush())
         self._report()
+        if always:
+            self._is_saved = False
         if self._reporter.is_settled and not self._is_saved:  # or a crash would lose incidents that are over
             with self._troubles.surviving("checkpoint", "a restart would go back to the last checkpoint"):
                 self._detection.save(self._source.position())
@@ -170,17 +170,17 @@ class Daemon:
         log.info("Stopped after %s", self._vitals())
 
     def _vitals(self) -> Vitals:
-        source, pipeline = self._source, self._detection.pipeline
-        noted = source.oddities() + pipeline.oddities()
+        source, detection = self._source, self._detection
+        noted = source.oddities() + detection.oddities()
         noted["incidents or alerts lost while they could not be written"] = self._reporter.lost
         return Vitals(
             unit="packet" if source.meters_packets else "line",
             received=source.received,
             dropped=source.dropped,
             flows=source.intake.flows,
-            evictions=source.evictions + pipeline.scorer.evictions,
+            evictions=source.evictions + detection.evictions,
             alerts=self._reporter.raised,
-            labels=self._detection.labels,
+            labels=detection.labels,
             lag=source.lag(),
             checkpoint=self._saved_at,
             skipped=source.skipped(),

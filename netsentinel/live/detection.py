@@ -1,6 +1,7 @@
 """The daemon's pipeline, with what outlasts it: its checkpoint, its labels, and the files that it was made from."""
 
 import logging
+from collections import Counter
 from collections.abc import Callable
 from typing import Any
 
@@ -27,7 +28,15 @@ class Detection:
         self.position: dict[str, Any] = self._restore()  # the source's, at the checkpoint
         self.pipeline.tracker.occupy()
         self.labels = self._revision = 0
+        self._earlier_evictions, self._earlier_oddities = 0, Counter[str]()  # counts that reloads would have lost
         self.heed_labels()
+
+    @property
+    def evictions(self) -> int:
+        return self._earlier_evictions + self.pipeline.scorer.evictions
+
+    def oddities(self) -> Counter[str]:
+        return self._earlier_oddities + self.pipeline.oddities()
 
     def heed_labels(self) -> None:
         if (revision := self._store.labels.revision()) != self._revision:
@@ -49,6 +58,8 @@ class Detection:
         except ValueError as error:
             raise NetSentinelError(f"what was learned cannot carry on ({error})") from None
         pipeline.teach(self._store.labels.lessons())
+        self._earlier_evictions = self.evictions - pipeline.scorer.evictions
+        self._earlier_oddities = self.oddities() - pipeline.oddities()
         self._adopt(configuration, pipeline)
         changed = [name for name, value in self.settings if value != getattr(self._first.settings.sensor, name)]
         return [f"sensor.{name}" for name in changed if name not in RELOADABLE]

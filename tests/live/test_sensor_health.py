@@ -7,8 +7,10 @@ from dataclasses import replace
 import pytest
 from traffic import scan
 
+from netsentinel.live.detection import Detection
 from netsentinel.live.health import LOSS_MEMORY, Health, Vitals
 from netsentinel.live.troubles import Troubles
+from netsentinel.settings.configuration import configure
 from netsentinel.store import Store
 from netsentinel.support.times import DAY, SECOND
 
@@ -28,6 +30,15 @@ def test_losing_packets_is_a_trouble_until_it_has_stopped(health, monkeypatch):
     monkeypatch.setattr(time, "monotonic", lambda: later)
     health.update(WELL._replace(dropped=5))
     assert "Warning" not in health.status()
+
+
+def test_counts_do_not_go_back_at_a_reload(tmp_path):
+    with Store(tmp_path, create=True) as store:
+        detection = Detection(configure(), configure, store)
+        for total in (7, 14):
+            detection.pipeline.scorer.context._series.subjects.evictions += 7
+            detection.reload()
+            assert detection.evictions == detection.oddities().total() == total
 
 
 def test_falling_behind_is_a_trouble_until_it_has_caught_up(health):
