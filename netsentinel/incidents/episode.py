@@ -16,7 +16,7 @@ from netsentinel.support.times import MINUTE, SECOND
 PAUSE, MAX_PAUSES = 10 * MINUTE, 64
 SAVED = (
     "party", "number", "position", "host", "opened", "last_flagged", "is_backscatter", "superseded", "changed", "score",
-    "pauses", "known_sources", "strength", "highest", "facts",
+    "pauses", "victims", "known_sources", "strength", "highest", "facts",
 )  # fmt: skip
 
 
@@ -39,6 +39,7 @@ class Episode:
         self.host = self.opened = self.last_flagged = 0
         self.pauses: list[tuple[int, int]] = []  # the clocks on each side of its latest silences
         self.is_backscatter = False
+        self.victims: list[int] = []  # an attacker's first few, on which it has reached an alert
         self.known_sources: list[int] = []  # those with an alert of their own, from a panel that this one yields to
         self.superseded = False  # a last resort, which another panel went on to explain
         self.changed = True  # since it was last reported
@@ -68,6 +69,10 @@ class Episode:
     def is_open(self, clock: int) -> bool:
         """In whole seconds, as the table of parties has it."""
         return clock // SECOND - self.last_flagged // SECOND <= self._quiet_seconds
+
+    def note_known_source(self, alerted: "Episode") -> None:
+        if alerted.jury.name in self.jury.superiors:
+            self.known_sources.append(alerted.host)
 
     def flagged_at(self, clocks: Array) -> None:
         if clocks[-1] - self.last_flagged > PAUSE:

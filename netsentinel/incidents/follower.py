@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterable, Iterator
+from enum import Enum, auto
 from itertools import pairwise
 from typing import Any, NamedTuple
 
@@ -22,19 +23,30 @@ from netsentinel.tallies.subjects import Subjects
 from netsentinel.tallies.windows import Distinct, Feed, steps_of
 
 MAX_OPEN = 1 << 15
+MAX_VICTIMS = 256  # that are remembered for each attacker
 # This many sources doing one thing to one target within a minute are decoys or a botnet, not coincidence.
 CROWD, CROWD_WINDOW = 5, MINUTE
 DOUBTS = 2  # quiet votes added to each panel's, so that one of one is less support than nine of ten
 GRADE_WEIGHT = np.int16(1000)  # more than a panel has votes
 
 
+class Change(Enum):
+    OPENED = auto()
+    ALERTED = auto()
+    NEW_VICTIM = auto()  # an attacker's alert has come to cover one more host
+
+
 class Turn(NamedTuple):
-    """An episode has opened, or has become an alert."""
+    """A moment in an episode that bears on others."""
 
     position: int
-    opened: bool
+    change: Change
     episode: Episode
     flows: Flows  # they end with the event that did it
+
+    @property
+    def clock(self) -> int:
+        return int(self.flows["clock"][-1])
 
 
 class Follower:
@@ -69,12 +81,8 @@ class Follower:
         for number, own in _groups(numbers):
             if number not in self._open and len(self._open) < MAX_OPEN:
                 position = self._ring.batch_position + int(rows[own[0]])
-                opening = self._opening(claims, claimed[number], position)
                 self._open[number] = Episode(self.jury, other if is_other[own[0]] else usual, number, position)
-                self._open[number].begin(opening)
-                trace, first = self._open[number].facts.totals().trace, int(claims.positions[claimed[number][0]])
-                trace.look_before(self._ring, first, position, opening, self._open[number].host)
-                yield Turn(position, True, self._open[number], opening)
+                yield self._begin(self._open[number], claims, claimed[number])
             if episode := self._open.get(number):
                 yield from self._advance(episode, scored, chosen[own], strengths[own])
             else:
@@ -110,18 +118,32 @@ class Follower:
             if episode := self._open.get(number):
                 episode.facts.add(self._ring.flows(claims.positions[own]))
 
-    def _opening(self, claims: Claims, own: Array, position: int) -> Flows:
-        """What the flagged event at this position claimed, less the bystanders."""
-        own = own[: np.argmax(claims.positions[own] == position) + 1]
-        return self._ring.flows(claims.positions[own[claims.kinds[own] == COUNTED]])
+    def _begin(self, episode: Episode, claims: Claims, own: Array) -> Turn:
+        """Its opening is what its first flagged event claimed, less the bystanders."""
+        own = own[: np.argmax(claims.positions[own] == episode.position) + 1]
+        opening = self._ring.flows(claims.positions[own[claims.kinds[own] == COUNTED]])
+        episode.begin(opening)
+        first = int(claims.positions[own[0]])
+        episode.facts.totals().trace.look_before(self._ring, first, episode.position, opening, episode.host)
+        return Turn(episode.position, Change.OPENED, episode, opening)
+
+    def _turns_at_alerts(self, episode: Episode, flows: Flows, rows: Array) -> Iterator[Turn]:
+        turns = [] if episode.alert else [(Change.ALERTED, rows[0])]
+        room = MAX_VICTIMS - len(episode.victims)
+        if room and episode.party == "src" and self.jury.panel.target == "dst":
+            rows = rows[~np.isin(flows["dst"][rows], episode.victims)]
+            rows = np.sort(rows[np.unique(flows["dst"][rows], return_index=True)[1]])[:room]
+            episode.victims += flows["dst"][rows].tolist()
+            turns += [(Change.NEW_VICTIM, row) for row in rows]
+        for change, row in turns:
+            yield Turn(self._ring.batch_position + int(row), change, episode, flows.take(np.array([row])))
 
     def _advance(self, episode: Episode, scored: Scored, own: Array, strengths: Array) -> Iterator[Turn]:
         """`own` are its flagged events, as indexes into the verdict."""
         verdict = scored.verdicts[self.jury.name]
         some = slice(None) if len(own) == len(verdict.rows) else own
-        if not episode.alert and (alerts := verdict.grades[some] == ALERT).any():
-            row = verdict.rows[own[alerts.argmax()]]
-            yield Turn(self._ring.batch_position + int(row), False, episode, scored.flows.take(np.array([row])))
+        if (not episode.alert or episode.party == "src") and (alerts := verdict.grades[some] == ALERT).any():
+            yield from self._turns_at_alerts(episode, scored.flows, verdict.rows[some][alerts])
         episode.changed = True
         episode.flagged_at(scored.flows["clock"][verdict.rows[some]])
         episode.score = max(episode.score, float(verdict.scores[some].max()))

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from netsentinel.compiled.state import revive
 from netsentinel.incidents.episode import Episode
 from netsentinel.incidents.explain import explain, identify
-from netsentinel.incidents.follower import Follower, Turn
+from netsentinel.incidents.follower import Change, Follower, Turn
 from netsentinel.incidents.incident import Incident
 from netsentinel.incidents.lookback import Ring
 from netsentinel.incidents.quota import LeadQuota
@@ -59,11 +59,12 @@ class Tracker:
         self._ring.add(scored.flows)
         turns = [turn for follower in self._followers for turn in follower.follow(scored)]
         for turn in sorted(turns, key=lambda turn: turn.position):
-            if turn.opened:
-                self._cases[turn.episode] = Case([turn.episode], set())
-                self._supersede(turn)
-            self._file(turn)
-            self._note_known_sources(turn)
+            if turn.change is Change.OPENED:
+                self._file_opening(turn)
+            elif turn.change is Change.ALERTED:
+                self._file_alert(turn)
+            else:
+                self._note_victim(turn)
         self._close_quiet_cases(int(scored.flows["clock"][-1]))
 
     def incidents(self) -> list[Incident]:
@@ -140,21 +141,32 @@ class Tracker:
             }
         )
 
-    def _file(self, turn: Turn) -> None:
-        """Merge into an episode's case those that hold a role which it seeks."""
-        episode, clock = turn.episode, int(turn.flows["clock"][-1])
-        if turn.opened:
-            held, sought = roles_at_opening(episode, turn.flows)
-            tied = [
-                other
-                for role in sought
-                for other in self._open_holders(role, clock)
-                if are_tied(episode, other, role, clock)
-            ]
-        else:  # a bot may have thousands of controllers, and those that are open are in one case already
-            held = roles_as_alert(episode, turn.flows)
-            latest = (other for role in held for other in reversed(self._holders.get(role, [])))
-            tied = list(islice((other for other in latest if other.is_open(clock)), 1))
+    def _file_opening(self, turn: Turn) -> None:
+        """Give an episode a case, and merge into it those that hold a role which it seeks."""
+        episode, clock = turn.episode, turn.clock
+        self._cases[episode] = Case([episode], set())
+        self._supersede(turn)
+        held, sought = roles_at_opening(episode, turn.flows)
+        holders = ((role, other) for role in sought for other in self._open_holders(role, clock))
+        self._join(episode, [other for role, other in holders if are_tied(episode, other, role, clock)], held)
+        if episode.party == "dst":
+            for source in self._open_holders((ALERTED, episode.host), clock):
+                episode.note_known_source(source)
+
+    def _file_alert(self, turn: Turn) -> None:
+        """A bot may have thousands of controllers. Those that are open are in one case already, so any one will do."""
+        held = roles_as_alert(turn.episode, turn.flows)
+        latest = (other for role in held for other in reversed(self._holders.get(role, [])))
+        self._join(turn.episode, list(islice((other for other in latest if other.is_open(turn.clock)), 1)), held)
+
+    def _note_victim(self, turn: Turn) -> None:
+        """An attack on a host may open before or after the alert on one of its sources."""
+        victim = int(turn.flows["dst"][-1])
+        self._hold(turn.episode, (ALERTED, victim))
+        for attack in self._open_holders(("dst", victim), turn.clock):
+            attack.note_known_source(turn.episode)
+
+    def _join(self, episode: Episode, tied: list[Episode], held: set[Role]) -> None:
         for other in tied:
             self._merge(self._cases[episode], self._cases[other])
         for role in held:
@@ -176,19 +188,6 @@ class Tracker:
             for end in ("src", "dst", episode.party):
                 for other in self._open_holders((UNEXPLAINED, int(turn.flows[end][-1])), episode.opened):
                     other.superseded = True
-
-    def _note_known_sources(self, turn: Turn) -> None:
-        """An attack on a host may open before or after the alert on one of its sources."""
-        episode, clock, target = turn.episode, int(turn.flows["clock"][-1]), int(turn.flows["dst"][-1])
-        pairs = []
-        if turn.opened and episode.party == "dst":
-            pairs = [(episode, source) for source in self._open_holders((ALERTED, target), clock)]
-        elif not turn.opened and episode.party == "src":
-            self._hold(episode, (ALERTED, target))
-            pairs = [(attack, episode) for attack in self._open_holders(("dst", target), clock)]
-        for attack, source in pairs:
-            if source.jury.name in attack.jury.superiors:
-                attack.known_sources.append(source.host)
 
     def _open_cases(self) -> list[Case]:
         return list(dict.fromkeys(self._cases.values()))

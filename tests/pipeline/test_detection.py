@@ -196,6 +196,17 @@ def test_five_scanners_in_turn_are_no_distributed_scan_and_hide_none(lab, apart,
     assert sorted(each.panel for each in found) == ["distributed-scan"] + ["scan"] * 5
 
 
+@pytest.mark.parametrize("batch_size", [50, 30_000])
+def test_scanners_in_turn_are_no_distributed_scan_of_their_second_target(lab, batch_size):
+    probes = [
+        packet
+        for n in range(10)
+        for time, server in ((90 * n, SERVER), (90 * n + 5, "10.0.2.1"))
+        for packet in scan(range(1 + 300 * n, 100 + 300 * n), time, client=host(n), server=server)
+    ]
+    assert [each.panel for each in lab.analyze(probes, batch_size=batch_size).incidents] == ["scan"] * 10
+
+
 def test_an_attackers_second_behaviour_has_its_own_sentence_and_time(lab):
     flood = paced([tcp(CLIENT, 1024 + n, "10.0.2.2", 80, "S") for n in range(6000)], 2000, 300)
     (alert,) = lab.analyze(scan(PORTS) + flood).alerts
