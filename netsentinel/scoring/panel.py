@@ -67,11 +67,10 @@ class Jury:
             ladders.append(Ladder(len(TAIL_LIMITS), share * self.rule_votes / len(TAIL_LIMITS) or 1))
         panel = self.panel
         self.scope = identify(self.behaviour.behaviour, panel.among, panel.yields_to)  # those alike share an engine
-        self.identity = identify(
-            self.name, self.scope, self.behaviour.one_incident_per, panel.subject, self.members, ladders
-        )
+        rules = panel.rules.values()
+        make_up = panel.subject, self.members, [rule.of for rule in rules], ladders
+        self.identity = identify(self.name, self.scope, self.behaviour.one_incident_per, *make_up)
         self.consensus, self.grader = Consensus(ladders, interval=REFRESH), Grader(self.panel, sensitivity)
-        rules = self.panel.rules.values()
         self._ladders = Ladders([rule.limits for rule in rules], [rule.sign for rule in rules])
         self._precedents = Precedents(self.name, self.panel, [])
 

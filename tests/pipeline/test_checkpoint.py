@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from attacks import ATTACKS
 from days import conn_log, noise, office
+from traffic import pcap, syn_flood
 
 from netsentinel import NetSentinelError
 from netsentinel.inputs import Inputs
@@ -65,6 +66,16 @@ def test_an_edit_to_one_rule_costs_the_others_nothing(day, tmp_path):
     _, incidents = run(batches_of(day, 900), tmp_path, stops=[20], behaviours=load_rules(tmp_path))
     _, whole = run(batches_of(day, 900))
     assert {id: each.sentence for id, each in incidents.items()} == {id: each.sentence for id, each in whole.items()}
+
+
+def test_an_open_incident_survives_an_edit_to_what_its_first_rule_measures(tmp_path):
+    rules, capture = tmp_path / "rules", tmp_path / "flood.pcap"
+    rules.mkdir()
+    edited = (BUILTIN / "flood.yaml").read_text().replace("flows: {count: flows", "flows: {count: bytes", 1)
+    (rules / "flood.yaml").write_text(edited)
+    capture.write_bytes(pcap(syn_flood(9000)))
+    _, incidents = run(batches_of(capture, 900), tmp_path, stops=[4], behaviours=load_rules(rules))
+    assert {each.behaviour for each in incidents.values() if each.alert} == {"flood"}
 
 
 def test_damage_and_newer_formats_are_named(tmp_path):
