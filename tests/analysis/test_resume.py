@@ -8,9 +8,9 @@ import sys
 
 import pytest
 from attacks import ATTACKS
-from days import HOUR, conn_log, office
+from days import HOUR, conn_log, office, probe
 from logbook import write
-from traffic import CLIENT, pcap, read_log, scan, syn_flood, tcp
+from traffic import CLIENT, host, pcap, read_log, scan, syn_flood, tcp
 
 from netsentinel import NetSentinelError, analyze
 from netsentinel.analysis import resuming
@@ -191,3 +191,11 @@ def test_a_file_that_comes_late_is_no_flood(tmp_path, as_log, with_fresh):
         arrives("third", 1200)
     result = analyze(tmp_path / "in", tmp_path / "out", resume=True)
     assert (result.alerts, result.intake.flows) == ([], 2400 * (1 + with_fresh))
+
+
+def test_a_log_that_half_overlaps_the_last_is_no_flood(tmp_path):
+    for name, start in (("first", 0), ("second", HOUR // 2)):
+        rows = [probe(start + n / 2, host(10 * start + n), "10.0.1.1", 80) for n in range(2 * HOUR)]
+        write(tmp_path / "in" / name, conn_log(rows))
+        result = analyze(tmp_path / "in", tmp_path / "out", resume=True)
+        assert (result.alerts, result.intake.flows) == ([], len(rows))
