@@ -14,7 +14,8 @@ from netsentinel.flows.text import addresses
 from netsentinel.names.stage import Names
 from netsentinel.rules.allowlist import ANY, Allowlist, Entry
 
-NETWORKS = ["10.0.0.0/8", "10.0.0.0/30", "10.0.0.1", "10.0.0.2", "10.0.1.1", "0.0.0.0/0", "fd00::/126", "ff00::/8"]
+IPV4_NETWORKS = ["10.0.0.0/8", "10.0.0.0/30", "10.0.0.1", "10.0.0.2", "10.0.1.1", "0.0.0.0/0"]
+NETWORKS = [*IPV4_NETWORKS, "fd00::/126", "ff00::/8", "::/0"]
 CHOICES = {
     "src": NETWORKS,
     "dst": NETWORKS,
