@@ -1,5 +1,7 @@
 """Rule files, and the tallies behind them."""
 
+import copy
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -8,6 +10,7 @@ from own_rule import OWN_RULE
 from traffic import scan
 
 from netsentinel.compiled.hashing import hash_rows
+from netsentinel.compiled.state import revive, snapshot
 from netsentinel.documents.mistakes import Mistakes
 from netsentinel.incidents.distinct import EXACT, DistinctSet
 from netsentinel.rules.loader import BUILTIN, load_rules
@@ -59,6 +62,27 @@ def test_counts_stay_exact_while_tables_grow_and_reuse_their_rows():
     events = list(zip(gaps, rng.zipf(1.3, count) % 5000, rng.integers(0, 300, count), counted, strict=True))
     found, windows = tallied(events, Distinct, 4096)
     assert found.tolist() == [len(set(window)) for window in windows]
+
+
+@pytest.mark.parametrize("capacity", [8, 64, 512])
+def test_full_tables_do_not_depend_on_batches_or_on_a_restore(capacity):
+    rng, count = np.random.default_rng(capacity), 30_000
+    clocks = (rng.random(count) < 0.0005).cumsum() * 3 * SECOND
+    keys, values = hash_rows(rng.zipf(1.2, count) % 5000), rng.integers(0, 9000, count)
+
+    def counts(cuts):
+        found, tables = [], {"subjects": Subjects(WINDOW, capacity), "tally": Distinct(capacity)}
+        for rows in np.split(np.arange(count), cuts):
+            saved = copy.deepcopy(snapshot(tables))
+            tables = revive({"subjects": Subjects(WINDOW, capacity), "tally": Distinct(capacity)}, saved)
+            places = tables["subjects"].locate(keys[rows], clocks[rows])
+            feed = Feed(places, steps_of(clocks[rows], WINDOW), np.ones(len(rows), bool), values[rows])
+            found += tables["tally"].update(feed).tolist()
+        return found, tables
+
+    whole, tables = counts([])
+    assert tables["subjects"].evictions and tables["tally"].evictions and min(whole) >= 1
+    assert counts(np.sort(rng.integers(0, count, 50)))[0] == whole
 
 
 def test_a_table_takes_rows_for_the_living_only():
