@@ -14,7 +14,7 @@ from netsentinel.flows.text import hosts_of, uids
 from netsentinel.incidents.distinct import EXACT, union
 from netsentinel.incidents.episode import Episode
 from netsentinel.incidents.facts import proves_source
-from netsentinel.incidents.follower import CROWD
+from netsentinel.incidents.follower import SMALLEST_CROWD
 from netsentinel.incidents.incident import Also, Incident, Selector, Vote
 from netsentinel.incidents.story import Story
 from netsentinel.incidents.wording import learned_vote, rule_vote
@@ -110,7 +110,7 @@ def _fitness_to_name(episode: Episode) -> tuple[float, ...]:
     them also looks like a scanner is beside the point.
     """
     totals = episode.facts.totals()
-    overwhelmed = episode.alert and episode.jury.panel.party == "dst" and totals.sources.count() >= CROWD
+    overwhelmed = episode.alert and episode.jury.panel.party == "dst" and totals.sources.count() >= SMALLEST_CROWD
     return episode.alert, not episode.is_backscatter, overwhelmed, episode.peak.support, totals.flows, episode.score
 
 
@@ -139,8 +139,7 @@ def _selectors(episode: Episode) -> Iterator[Selector]:
         flows = (EVERY_FLOW,)
     yield Selector(flows, fields, keys, span.start, span.main_end)
     if episode.party in OTHER_END:
-        host = hash_rows(np.array([episode.host]))
-        yield Selector((REPLIES,), (OTHER_END[episode.party],), host, span.start, span.main_end + SLICE)
+        yield Selector((REPLIES,), (OTHER_END[episode.party],), _host_key(episode), span.start, span.main_end + SLICE)
 
 
 def _finding(episode: Episode, sensor: str) -> Finding:
@@ -153,4 +152,9 @@ def _subjects(episode: Episode) -> tuple[tuple[str, ...], Array]:
     subjects = episode.facts.totals().subjects.hashes()
     if len(subjects) <= EXACT:
         return episode.jury.panel.subject, subjects
-    return (episode.party,), hash_rows(np.array([episode.host]))
+    return (episode.party,), _host_key(episode)
+
+
+def _host_key(episode: Episode) -> Array:
+    """As `Flows.key` gives it for one field."""
+    return hash_rows(np.array([episode.host]))

@@ -48,10 +48,8 @@ def _add_up(events: Array, hashes: Hashes) -> tuple[int, int, int, int, int]:
         event, ends = events[row], events[row].ends
         flows, proven = flows + event.opens, proven + (event.opens and _is_proven(event))
         packets, size = packets + event.packets, size + event.bytes
-        hashes.sources[row], hashes.targets[row] = (
-            host_hash(ends.src_hi, ends.src_lo),
-            host_hash(ends.dst_hi, ends.dst_lo),
-        )
+        hashes.sources[row] = host_hash(ends.src_hi, ends.src_lo)
+        hashes.targets[row] = host_hash(ends.dst_hi, ends.dst_lo)
         hashes.ports[row] = mix(mix(0, widen(ends.proto)), widen(ends.dst_port))
         if is_answered(event):
             hashes.answerers[answers] = answerer(ends)

@@ -25,7 +25,7 @@ from netsentinel.tallies.windows import Distinct, Feed, steps_of
 MAX_OPEN = 1 << 15
 MAX_VICTIMS = 256  # that are remembered for each attacker
 # This many sources doing one thing to one target within a minute are decoys or a botnet, not coincidence.
-CROWD, CROWD_WINDOW = 5, MINUTE
+SMALLEST_CROWD, CROWD_WINDOW = 5, MINUTE
 DOUBTS = 2  # quiet votes added to each panel's, so that one of one is less support than nine of ten
 GRADE_WEIGHT = np.int16(1000)  # more than a panel has votes
 
@@ -100,12 +100,15 @@ class Follower:
     def _parties_of(self, flagged: Flows) -> tuple[str, str, Array]:
         """The field that names an event's party; another that does so when a crowd attacks it; and when that is."""
         panel, per = self.jury.panel, self.jury.behaviour.one_incident_per
-        if per != "attack" or panel.party != "src" or not panel.target:
-            field = per if per != "attack" else "src" if panel.party == "src" else panel.target or "dst"
-            return field, field, np.zeros(len(flagged), bool)
+        never = np.zeros(len(flagged), bool)
+        if per != "attack":
+            return per, per, never
+        if not panel.target or panel.party != "src":
+            field = panel.target or panel.party
+            return field, field, never
         places = self._targets.locate(flagged[panel.target], flagged["clock"])
         feed = Feed(places, steps_of(flagged["clock"], CROWD_WINDOW), np.ones(len(flagged), bool), flagged["src"])
-        return "src", panel.target, self._attackers.update(feed) >= CROWD
+        return "src", panel.target, self._attackers.update(feed) >= SMALLEST_CROWD
 
     def _claim(self, flows: Flows, verdict: Verdict, flagged: Flagged) -> Claims:
         kinds = verdict.counted * COUNTED

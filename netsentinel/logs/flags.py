@@ -36,6 +36,11 @@ def _is_bare(conn: Record, side: int) -> bool:
 
 
 @helper
+def _is_lone_syn_ack(row: Record) -> bool:
+    return row.flags[ORIG] == SYN | ACK and not row.conn.packets[RESP]
+
+
+@helper
 def _met_errors(row: Record) -> bool:
     """Netflow has no state to tell an ICMP error from an answer, but an empty probe's error has a known size."""
     conn = row.conn
@@ -56,7 +61,7 @@ def _flip(row: Record) -> None:
 @helper
 def _infer_tcp(row: Record) -> None:
     conn, sent, replied = row.conn, row.flags[ORIG], row.flags[RESP]
-    if sent == SYN | ACK and not conn.packets[RESP]:
+    if _is_lone_syn_ack(row):
         conn.letters |= STRAY_SYN_ACK
     else:
         conn.letters |= LETTERS[ORIG, sent] | LETTERS[RESP, replied]
@@ -76,8 +81,7 @@ def _infer(rows: Array, first: Record) -> None:
         if conn.ends.proto == UDP and (row.one_way or _met_errors(row)):
             conn.packets[RESP] = conn.ip_bytes[RESP] = 0
         copy_record(first.ends, conn.ends)
-        lone_syn_ack = row.flags[ORIG] == SYN | ACK and not conn.packets[RESP]
-        first.flags = SYN if row.flags[ORIG] & SYN and not lone_syn_ack else row.flags[ORIG]
+        first.flags = SYN if row.flags[ORIG] & SYN and not _is_lone_syn_ack(row) else row.flags[ORIG]
         if not conn.packets[ORIG]:
             conn.letters = FLIPPED  # the tool has flipped it already
         elif starts_flipped(first):
