@@ -8,6 +8,8 @@ from typing import Any
 
 import numpy as np
 
+from netsentinel.compiled.jit import Array
+
 PLAIN = {int, float, bool, str, type(None), np.ndarray}
 
 
@@ -46,3 +48,8 @@ def revive(thing: Any, saved: Any) -> Any:
     else:
         return saved
     return thing
+
+
+def refill(table: Array, saved: Array) -> None:
+    """Restore the first rows of a table, whose others were not saved."""
+    table[: len(saved)] = revive(table, saved)

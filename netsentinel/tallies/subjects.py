@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from netsentinel.compiled import Array, Record, helper, kernel, record_type, table_of, widen
+from netsentinel.compiled.state import refill
 from netsentinel.support.times import SECOND
 from netsentinel.tallies.table import ABSENT, Table, admit, draw_lot, expect, is_crowded, look_up, new_table, reindex
 
@@ -105,4 +106,5 @@ class Cells:
         return self._cells[: self._size]
 
     def restore(self, saved: Array) -> None:
-        self._cells[: len(saved)], self._size = saved, len(saved)
+        refill(self._cells, saved)
+        self._size = len(saved)

@@ -10,6 +10,7 @@ import numpy as np
 
 from netsentinel.compiled import Array, Record, helper, prefetch, record, record_type, table_of, widen
 from netsentinel.compiled.hashing import mix, pick
+from netsentinel.compiled.state import refill
 
 FIRST_SIZE = 256
 ROW_MASK = (1 << 20) - 1  # a slot holds its row plus one, and above that a few bits of the key
@@ -28,8 +29,8 @@ class Table(NamedTuple):
         return {"entries": self.entries[:size], "slots": self.slots[: 2 * size], "use": self.use}
 
     def restore(self, state: dict[str, Array]) -> None:
-        for array, saved in ((self.entries, state["entries"]), (self.slots, state["slots"])):
-            array[: len(saved)] = saved
+        refill(self.entries, state["entries"])
+        refill(self.slots, state["slots"])
         for field in USE.names or ():
             self.use[field] = state["use"][field][0]
 

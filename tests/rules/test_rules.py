@@ -15,6 +15,7 @@ from netsentinel.documents.mistakes import Mistakes
 from netsentinel.incidents.distinct import EXACT, DistinctSet
 from netsentinel.rules.loader import BUILTIN, load_rules
 from netsentinel.support.times import SECOND
+from netsentinel.tallies.history import Previous
 from netsentinel.tallies.subjects import Subjects
 from netsentinel.tallies.windows import STEPS, Distinct, Feed, Sum, steps_of
 
@@ -83,6 +84,11 @@ def test_full_tables_do_not_depend_on_batches_or_on_a_restore(capacity):
     whole, tables = counts([])
     assert tables["subjects"].evictions and tables["tally"].evictions and min(whole) >= 1
     assert counts(np.sort(rng.integers(0, count, 50)))[0] == whole
+
+
+def test_saved_cells_of_another_layout_are_refused():
+    with pytest.raises(ValueError, match="an array holds"):
+        revive(Sum(8), snapshot(Previous(8)))
 
 
 def test_a_table_takes_rows_for_the_living_only():
