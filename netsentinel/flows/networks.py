@@ -31,15 +31,29 @@ def _rank(edges: Array, his: Array, los: Array, ranks: Array) -> None:
         ranks[row] = below
 
 
-def edges_of(network: Network) -> tuple[int, int]:
+def _edges_of(network: Network) -> tuple[int, int]:
     """Its first address and the one after its last, as IPv6."""
     first = int(network.network_address) | IPV4_PREFIX * (network.version == 4)
     return first, first + (1 << network.max_prefixlen - network.prefixlen)
 
 
+def spans_of(networks: Iterable[Network]) -> list[tuple[int, int]]:
+    """IPv4 is kept inside IPv6's space, but `::/0` does not mean it.
+
+    >>> from ipaddress import ip_network
+    >>> [len(spans_of([ip_network(text)])) for text in ("0.0.0.0/0", "2000::/3", "::/0")]
+    [1, 1, 2]
+    """
+    spans = []
+    for first, after in map(_edges_of, networks):
+        around_ipv4 = first < IPV4_PREFIX < after
+        spans += [(first, IPV4_PREFIX), (IPV4_PREFIX + (1 << 32), after)] if around_ipv4 else [(first, after)]
+    return spans
+
+
 def hash_of(network: Network) -> Array:
     """Of its first address, as `Flows` gives a `src` or a `dst`."""
-    return hash_rows(*np.array([divmod(edges_of(network)[0], 1 << 64)], np.uint64).view(np.int64).T)
+    return hash_rows(*np.array([divmod(_edges_of(network)[0], 1 << 64)], np.uint64).view(np.int64).T)
 
 
 class Edges:
@@ -58,7 +72,7 @@ class Edges:
 class Networks:
     def __init__(self, networks: Iterable[Network]) -> None:
         edges: list[int] = []  # they alternate between entering and leaving
-        for first, after in sorted(map(edges_of, networks)):
+        for first, after in sorted(spans_of(networks)):
             if edges and first <= edges[-1]:
                 edges[-1] = max(edges[-1], after)
             else:

@@ -6,19 +6,17 @@ Each field of an entry is some ranges on an axis of small integers, and each eve
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Sequence
 from functools import partial
-from ipaddress import ip_network
 
 import numpy as np
 
 from netsentinel.compiled import Array
 from netsentinel.flows.conditions import LAST_PORT, Range
 from netsentinel.flows.fields import Flows
-from netsentinel.flows.networks import Edges, Network, edges_of
+from netsentinel.flows.networks import Edges, Network, spans_of
 from netsentinel.names.stage import Names
 from netsentinel.names.texts import Domains
 
 STRIDE = 1 << 32  # longer than any axis
-IPV4_FIRST, IPV4_AFTER = edges_of(ip_network("0.0.0.0/0"))
 
 
 class Axis:
@@ -71,16 +69,8 @@ def port_axis(ports: Sequence[Sequence[Range]]) -> Axis:
     return Axis(ranges, lambda flows: flows["dst_port"])
 
 
-def _spans(network: Network) -> list[Range]:
-    """IPv4 is kept inside IPv6's space, but `::/0` does not mean it."""
-    first, after = edges_of(network)
-    if first < IPV4_FIRST < after:
-        return [(first, IPV4_FIRST), (IPV4_AFTER, after)]
-    return [(first, after)]
-
-
 def address_axis(networks: Sequence[Sequence[Network]], end: str) -> Axis:
-    spans = [[span for network in own for span in _spans(network)] for own in networks]
+    spans = list(map(spans_of, networks))
     edges = sorted({edge for own in spans for span in own for edge in span})
     ranges = [[(bisect_right(edges, first), bisect_right(edges, after)) for first, after in own] for own in spans]
     return Axis(ranges, partial(Edges(edges).ranks, end=end))
