@@ -37,7 +37,11 @@ def test_networks_contain_their_addresses_and_no_others(networks):
     halves = np.array([divmod(number, 2**64) for number in numbers], np.uint64).view(np.int64)
     events["ends"]["src_hi"], events["ends"]["src_lo"] = halves.T
     inside = Networks(networks).contain(Flows(events), "src")
-    assert inside.tolist() == [any(low <= number <= high for low, high in spans) for number in numbers]
+    is_ipv4 = [number >> 32 == 0xFFFF for number in numbers]
+    assert inside.tolist() == [
+        any(low <= number <= high and (low >> 32 == 0xFFFF or not ipv4) for low, high in spans)
+        for number, ipv4 in zip(numbers, is_ipv4, strict=True)
+    ]
 
 
 @pytest.mark.parametrize(
