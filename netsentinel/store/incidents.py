@@ -2,11 +2,11 @@
 
 from collections.abc import Iterable
 from dataclasses import replace
-from ipaddress import ip_address, ip_network
 from typing import NamedTuple
 
 from netsentinel.incidents.incident import Definition, Incident
 from netsentinel.store.codec import decode, encode
+from netsentinel.store.crowds import HAVING_HOST, place_of, save_crowd
 from netsentinel.store.database import Database
 from netsentinel.store.labels import Given, Labels
 from netsentinel.support.errors import NetSentinelError
@@ -38,16 +38,16 @@ class Query(NamedTuple):
 
     def where(self) -> tuple[str, list[object]]:
         given = {name: value for name, value in self._asdict().items() if value is not None}
-        values = [each for name, value in given.items() for each in (_spellings(value) if name == "host" else [value])]
+        values: list[object] = []
+        for name, value in given.items():
+            values += [value, *place_of(value)] if name == "host" else [value]
         return " AND ".join(TESTS[name] for name in given) or "TRUE", values
 
 
 TESTS = {
     "alert": "alert = ?",
     "behaviour": "behaviour = ?",
-    "host": """number IN (
-        SELECT incident FROM hosts WHERE host = lower(?) UNION SELECT incident FROM crowds WHERE instr(hashes, ?)
-    )""",
+    "host": f"number IN (SELECT incident FROM hosts WHERE host = lower(?) UNION {HAVING_HOST})",
     "since": "end >= ?",
     "until": "start <= ?",
     "hidden": "hidden = ?",
@@ -135,7 +135,7 @@ class Incidents:
         for host in _hosts(incident):
             run("INSERT INTO hosts VALUES (?, ?)", number, host)
         if incident.crowd:
-            run("INSERT INTO crowds VALUES (?, ?)", number, incident.crowd)
+            save_crowd(self._database, number, incident.crowd)
 
     def _select(self, clause: str, *values: object) -> list[Stored]:
         with self._database.transaction(write=False):
@@ -161,17 +161,6 @@ def _searchable(incident: Incident) -> dict[str, object]:
     columns = {name: getattr(incident, name) for name in COLUMNS}
     likeness = " ".join([shown.panel, str(incident.port), *(name for name in fired if name in shown.highest)])
     return columns | {"panel": shown.panel, "ayes": len(fired), "voters": len(shown.values), "likeness": likeness}
-
-
-def _spellings(host: str) -> tuple[str, bytes | None]:
-    """As text, and as it would be in a crowd."""
-    try:
-        network = ip_network(ip_address(host))
-    except ValueError:
-        return host, None
-    from netsentinel.flows.networks import hash_of  # brings in numba
-
-    return host, hash_of(network).tobytes()
 
 
 def _hosts(incident: Incident) -> set[str]:

@@ -44,8 +44,14 @@ CREATE TABLE hosts (
     PRIMARY KEY (incident, host)
 ) WITHOUT ROWID;
 CREATE INDEX by_host ON hosts (host);
--- A flood has too many hosts for a row each.
-CREATE TABLE crowds (incident INTEGER PRIMARY KEY REFERENCES incidents ON DELETE CASCADE, hashes BLOB NOT NULL);
+-- A flood has too many hosts for a row each: see crowds.py.
+CREATE TABLE crowds (
+    bucket INTEGER,
+    incident INTEGER REFERENCES incidents ON DELETE CASCADE,
+    hashes BLOB NOT NULL,
+    PRIMARY KEY (bucket, incident)
+) WITHOUT ROWID;
+CREATE INDEX by_crowd ON crowds (incident);
 
 -- What a sensor has raised, in order. The counter `written` says how many are in its logs for certain.
 -- An incident is raised again, under the same id, if it goes on to another behaviour.
