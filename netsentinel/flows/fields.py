@@ -76,7 +76,12 @@ class _Subset(Flows):
 
     @property
     def events(self) -> Array:
-        return self._whole.events.take(self._rows)
+        return self._events_at(slice(None))
+
+    def _events_at(self, rows: Array | slice) -> Array:
+        """Records are large, so a subset of a subset copies only its own."""
+        whole, own = self._whole, self._rows[rows]
+        return whole._events_at(own) if isinstance(whole, _Subset) else whole.events.take(own)
 
     def remember(self, name: Hashable, work_out: Callable[[Flows], Array]) -> Array:
         if name not in self._columns:

@@ -6,7 +6,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Self, TypeVar
 
 Item = TypeVar("Item")
-DEPTH = 2  # batches in flight between two stages
+DEPTH = 1  # batches made ahead of each stage; more takes memory and gains no time
 
 
 def ahead(items: Iterator[Item]) -> Generator[Item, None, None]:
