@@ -7,8 +7,8 @@ import numpy as np
 import polars as pl
 
 from netsentinel.compiled import Array
-from netsentinel.compiled.hashing import hash_rows
 from netsentinel.context.stage import Context
+from netsentinel.flows.fields import flow_keys
 from netsentinel.flows.source import Batch
 from netsentinel.incidents.incident import Incident
 from netsentinel.incidents.membership import Membership
@@ -16,12 +16,6 @@ from netsentinel.support.times import SECOND
 
 DISORDER = SECOND  # a capture's timestamps are not quite in order
 COLUMNS = dict.fromkeys(("flow", "key", "start", "end"), pl.Int64) | {"chosen": pl.Boolean}
-
-
-def flow_keys(ends: Array) -> Array:
-    """The same for both directions."""
-    src, dst = (hash_rows(ends[f"{end}_hi"], ends[f"{end}_lo"], ends[f"{end}_port"]) for end in ("src", "dst"))
-    return src + dst + ends["proto"]
 
 
 class Chosen:

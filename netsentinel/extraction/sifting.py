@@ -15,7 +15,8 @@ from netsentinel.capture.transport import read_transport
 from netsentinel.capture.tunnels import MAX_TUNNELS, open_tunnel
 from netsentinel.compiled import Array, Record, copy_record, helper, kernel, record, record_type
 from netsentinel.compiled.hashing import mix
-from netsentinel.extraction.chosen import Chosen, flow_keys
+from netsentinel.extraction.chosen import Chosen
+from netsentinel.flows.fields import flow_keys
 from netsentinel.flows.records import ENDPOINTS, TCP
 
 # The innermost packet of a frame. `datagram` is the same for the fragments of one, and else zero.

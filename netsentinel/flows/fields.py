@@ -56,9 +56,9 @@ class Flows:
     def where(self, chosen: Array) -> "Flows":
         return self.choose(chosen).flows
 
-    def choose(self, chosen: Array) -> "Chosen":
+    def choose(self, chosen: Array) -> "Selection":
         rows = chosen.nonzero()[0]
-        return Chosen(self if len(rows) == len(self) else _Subset(self, rows), rows, len(self))
+        return Selection(self if len(rows) == len(self) else _Subset(self, rows), rows, len(self))
 
     def _read(self, field: str) -> Array:
         if field in DERIVED:
@@ -89,7 +89,7 @@ class _Subset(Flows):
         return self._columns[name]
 
 
-class Chosen(NamedTuple):
+class Selection(NamedTuple):
     """Some of a batch's events, and the ways between their columns and the batch's."""
 
     flows: Flows
@@ -114,6 +114,12 @@ def pick_rows(column: Array, rows: Array) -> Array:
 
 def _zeros(flows: Flows) -> Array:
     return np.zeros(len(flows), np.int64)
+
+
+def flow_keys(ends: Array) -> Array:
+    """A hash of each flow's endpoints that is the same for both directions."""
+    src, dst = (hash_rows(ends[f"{end}_hi"], ends[f"{end}_lo"], ends[f"{end}_port"]) for end in ("src", "dst"))
+    return hash_rows(src + dst, ends["proto"])
 
 
 def is_ipv4(flows: Flows, end: str) -> Array:

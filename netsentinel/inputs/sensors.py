@@ -74,13 +74,8 @@ class Sensors(dict[str, Inputs]):
         first = next(iter(self.values()))
         self.in_series, self.read_earlier, self.begun_from = first.in_series, first.read_earlier, first.begun_from
         self.paths = [path for inputs in self.values() for path in inputs.paths]
-        self.name = (
-            first.name
-            if len(self) == 1
-            else counted(len(self), "sensor")
-            if len(self) > MAX_LISTED
-            else ", ".join(self)
-        )
+        names = counted(len(self), "sensor") if len(self) > MAX_LISTED else ", ".join(self)
+        self.name = first.name if len(self) == 1 else names
 
     def __enter__(self) -> Self:
         with ExitStack() as stack:

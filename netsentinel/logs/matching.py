@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from netsentinel.compiled import Array, Record, copy_record, helper, kernel, record, record_type
-from netsentinel.compiled.hashing import hash_rows
+from netsentinel.flows.fields import flow_keys
 from netsentinel.flows.records import ORIG, RESP
 from netsentinel.logs.flags import infer_histories
 from netsentinel.logs.order import Sorter
@@ -126,9 +126,7 @@ class Matcher:
         self._sorter.close()
 
     def add(self, rows: Array) -> None:
-        ends = rows["conn"]["ends"]
-        src, dst = (hash_rows(ends[f"{end}_hi"], ends[f"{end}_lo"], ends[f"{end}_port"]) for end in ("src", "dst"))
-        rows["pair"] = hash_rows(src + dst, ends["proto"])
+        rows["pair"] = flow_keys(rows["conn"]["ends"])
         rows["time"] = rows["conn"]["start"] + ALERT_DELAY * (rows["origin"] == Origin.ALERT)
         self._sorter.add(rows)
 

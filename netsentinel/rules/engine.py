@@ -10,7 +10,7 @@ from netsentinel.compiled import Array
 from netsentinel.compiled.state import revive
 from netsentinel.documents.model import identify
 from netsentinel.flows.conditions import EVERY_FLOW, Filter
-from netsentinel.flows.fields import Chosen, Flows
+from netsentinel.flows.fields import Flows, Selection
 from netsentinel.flows.records import EVENT
 from netsentinel.rules.model import Panel
 from netsentinel.rules.rule import Amount, Rule
@@ -93,7 +93,7 @@ class RuleEngine:
     def read(self, flows: Flows) -> None:
         self._flows, self._taken = flows, {}
 
-    def passing(self, wanted: Filter) -> Chosen:
+    def passing(self, wanted: Filter) -> Selection:
         return self._once(wanted, lambda: self._flows.choose(wanted.passes(self._flows)))
 
     def places(self, subject: tuple[str, ...], wanted: Filter = EVERY_FLOW) -> Places:

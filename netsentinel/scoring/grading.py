@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -61,9 +62,14 @@ class Ladders:
         return levels
 
 
+@cache
+def _tail_ladders(detectors: int) -> Ladders:
+    return Ladders([TAIL_LIMITS] * detectors, [-1] * detectors)
+
+
 def learned_levels(tails: Array) -> Array:
     """`tails` has a row for each detector."""
-    return Ladders([TAIL_LIMITS] * len(tails), [-1] * len(tails)).climb(tails)
+    return _tail_ladders(len(tails)).climb(tails)
 
 
 class Grader:

@@ -1,1 +1,1 @@
-"""What any part may need, and nothing about networks: errors, words, threads and files."""
+"""What any part may need, without numba: errors, words, times, private addresses, threads and files."""
